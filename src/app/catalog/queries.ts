@@ -17,6 +17,12 @@ export interface EventRow extends EventFields {
   organizerId: string;
 }
 
+export type ListingKey = {
+  /** A `cityKey`, or empty for every city. */
+  city: string;
+  page: number;
+};
+
 export interface Listing {
   ids: string[];
   totalCount: number;
@@ -43,11 +49,8 @@ export async function findEvents(db: PrismaClient, ids: readonly string[]): Prom
   return rows.map(toEvent);
 }
 
-/** One page of upcoming events. `city` is a `cityKey`, or empty for every city. */
-export async function findListing(
-  db: PrismaClient,
-  { city, page }: { city: string; page: number },
-): Promise<Listing> {
+/** One page of upcoming events. */
+export async function findListing(db: PrismaClient, { city, page }: ListingKey): Promise<Listing> {
   const inCity = city ? Prisma.sql`AND city_key = ${city}` : Prisma.empty;
   const upcoming = Prisma.sql`FROM events WHERE starts_at > ${new Date()}::timestamptz ${inCity}`;
   const [listing] = await db.$queryRaw<[Listing]>`

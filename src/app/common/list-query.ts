@@ -2,10 +2,10 @@ import { Prisma, type PrismaClient } from '../database/prisma.js';
 import { idAt, type Position, timeAt } from './position.js';
 
 /** The newest `limit` rows that are older than `after`. */
-export interface Slice {
+export type Slice = {
   after: Position;
   limit: number;
-}
+};
 
 /** The clauses that cut a slice out of rows ordered by `created_at` and the given id column. */
 export function sliceSql(idColumn: Prisma.Sql, { after, limit }: Slice): Prisma.Sql {

@@ -20,10 +20,10 @@ export interface NewPost {
   sponsoredUntil?: Date;
 }
 
-export interface Like {
+export type Like = {
   userId: string;
   postId: string;
-}
+};
 
 /** A written post, and the users who were notified of the write. */
 type Notifying = PostRow & { notified: string[] };

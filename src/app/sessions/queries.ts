@@ -57,9 +57,14 @@ export async function saveDraft(
   return saved > 0;
 }
 
-export async function deleteDraft(db: PrismaClient, userId: string, key: string): Promise<void> {
+export async function deleteDraft(
+  db: PrismaClient,
+  { userId, expiresAt }: Pick<SessionRow, 'userId' | 'expiresAt'>,
+  key: string,
+): Promise<void> {
   await db.$executeRaw`
-    UPDATE sessions SET drafts = drafts - ${key}::text WHERE user_id = ${userId}::bigint`;
+    UPDATE sessions SET drafts = drafts - ${key}::text, expires_at = ${expiresAt}::timestamptz
+    WHERE user_id = ${userId}::bigint AND expires_at > now()`;
 }
 
 /** Saves positions by user id. A position never replaces a later one, so a retry is harmless. */

@@ -1,0 +1,15 @@
+import { destination, type Logger, pino } from 'pino';
+import type { Settings } from './settings.js';
+
+/** Database errors carry the failing row, and Redis errors their command, AUTH included. */
+function withoutData(error: unknown) {
+  if (!(error instanceof Error)) return error;
+  const { name, message, stack } = error;
+  return { type: name, message, code: 'code' in error ? error.code : undefined, stack };
+}
+
+/** JSON lines on stderr. Requests, their headers and their variables are never logged. */
+export function createLogger({ LOG_LEVEL }: Settings): Logger {
+  const serializers = { err: withoutData, error: withoutData };
+  return pino({ level: LOG_LEVEL, serializers }, destination(2));
+}

@@ -1,0 +1,5 @@
+import { followTable } from '../../index.js';
+
+export const notificationTables = [
+  followTable({ table: 'notifications', tags: ['inbox:{recipient_id}'] }),
+];

@@ -1,0 +1,69 @@
+import { createApp } from '../app/app.js';
+import { openDatabase } from '../app/database/open.js';
+import { startPrivateRedis } from '../app/demo/redis.js';
+import { startHousekeeping } from '../app/housekeeping.js';
+import { listen } from '../app/http/server.js';
+import { DEFAULT_SIZES, DEMO_ACCOUNT } from '../app/seed/defaults.js';
+import { seed } from '../app/seed/seed.js';
+import { type Env, readSettings } from '../app/settings.js';
+
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const STOP_LIMIT_MS = 20_000;
+
+/** Later signals are absorbed: under `npm start`, one Ctrl-C arrives twice. */
+function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of STOP_SIGNALS) process.on(signal, () => resolve());
+  });
+}
+
+function printWelcome(origin: string, demo: boolean, redisLine: string | undefined): void {
+  const { handle, password } = DEMO_ACCOUNT;
+  const lines = [`Frescor is serving ${origin}/graphql`, `GraphiQL: ${origin}/`];
+  if (demo) {
+    lines.push(
+      `To see a feed, run GraphiQL's second tab: it signs in as ${handle}, password ${password}`,
+    );
+  }
+  if (redisLine) lines.push(redisLine);
+  console.log(lines.join('\n'));
+}
+
+/** Serves until a signal comes, then stops its parts in the reverse order of their start. */
+export async function serve(env: Env): Promise<void> {
+  const settings = readSettings(env);
+  const demo = !settings.DATABASE_URL;
+  const stops: (() => unknown)[] = [];
+  try {
+    if (demo)
+      console.log(`No DATABASE_URL: running the demo, with its data in ${settings.DEMO_DIR}`);
+    const database = await openDatabase(settings);
+    stops.push(() => database.close());
+    if (demo) await seed(database, DEFAULT_SIZES);
+
+    let redisUrl = settings.REDIS_URL;
+    let redisLine = redisUrl ? undefined : 'No Redis: caching in memory only.';
+    const redis = demo && !redisUrl ? await startPrivateRedis(settings.DEMO_DIR) : undefined;
+    if (redis) {
+      stops.push(() => redis.stop());
+      redisUrl = redis.url;
+      redisLine = `The demo's own Redis: redis-cli -u "$(cat '${redis.urlFile}')"`;
+    }
+
+    const app = createApp({ ...env, REDIS_URL: redisUrl }, database);
+    await app.apollo.start();
+    stops.push(() => app.apollo.stop(), app.flush, startHousekeeping(app));
+
+    const stopped = stopSignal();
+    const server = await listen(app, env);
+    stops.push(() => server.drain());
+    printWelcome(server.origin, demo, redisLine);
+    await stopped;
+  } finally {
+    setTimeout(() => {
+      console.error(`Gave up stopping cleanly after ${STOP_LIMIT_MS / 1000} s.`);
+      process.exit(1);
+    }, STOP_LIMIT_MS).unref();
+    for (const stop of stops.reverse()) await stop();
+  }
+}
