@@ -1,0 +1,72 @@
+# Postgres, Redis and two replicas, for trying Frescor out. Every port is published on loopback only.
+name: frescor
+
+x-settings: &settings
+  DATABASE_URL: postgres://frescor:frescor@postgres:5432/frescor
+  REDIS_URL: redis://redis:6379
+  HOST: 0.0.0.0
+  # These come from the shell or from .env, if they are set there.
+  ADMIN_TOKEN:
+  CACHE_ENABLED:
+  CACHE_OVERRIDES:
+  CACHE_PREFIX:
+  CACHE_STAMPEDE_PROTECTION:
+  CACHE_TTL_EVENT:
+  CACHE_TTL_LIST:
+  CORS_ORIGINS:
+  LOG_LEVEL:
+  RATE_LIMIT_ENABLED:
+
+x-replica: &replica
+  build: .
+  environment: *settings
+  depends_on:
+    seed:
+      condition: service_completed_successfully
+    redis:
+      condition: service_healthy
+
+services:
+  api:
+    <<: *replica
+    ports: ['127.0.0.1:4000:4000']
+
+  api2:
+    <<: *replica
+    ports: ['127.0.0.1:4001:4000']
+
+  # Writes the demo data that is missing, which after the first time is none.
+  seed:
+    build: .
+    command: seed
+    environment: *settings
+    healthcheck:
+      disable: true
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  postgres:
+    image: postgres:17-alpine
+    environment:
+      POSTGRES_USER: frescor
+      POSTGRES_PASSWORD: frescor
+    ports: ['127.0.0.1:${POSTGRES_PORT:-5432}:5432']
+    volumes: ['postgres:/var/lib/postgresql/data']
+    healthcheck:
+      # Over TCP, which the temporary server of the first start does not answer.
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, frescor]
+      interval: 1s
+      retries: 60
+
+  redis:
+    image: redis:8-alpine
+    command: [redis-server, --save, '', --maxmemory, 512mb, --maxmemory-policy, volatile-lru]
+    ports: ['127.0.0.1:${REDIS_PORT:-6379}:6379']
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 1s
+      retries: 30
+
+volumes:
+  postgres:

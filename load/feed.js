@@ -1,0 +1,51 @@
+// The feed, at 1,000 reads for each write: k6 run load/feed.js
+import exec from 'k6/execution';
+import { Counter } from 'k6/metrics';
+import { prepare, read, send, skewed, steadyRate, strict } from './k6-client.js';
+
+const READS_PER_WRITE = 1000;
+const READERS = 50;
+const PASSWORD = __ENV.DEMO_PASSWORD || 'frescor-demo';
+
+const SIGN_IN = `mutation SignIn($handle: String!, $password: String!) {
+  signIn(handle: $handle, password: $password) { token }
+}`;
+const CREATE_POST = `mutation CreatePost($input: CreatePostInput!) {
+  createPost(input: $input) { id }
+}`;
+const FEED = `query Feed {
+  feed(first: 20) {
+    edges {
+      source
+      node { id body createdAt likeCount author { id handle displayName avatarUrl } }
+    }
+    pageInfo { hasNextPage endCursor }
+  }
+}`;
+
+const writes = new Counter('feed_writes');
+
+export const options = { ...strict, scenarios: { feed: steadyRate } };
+
+/** Signs in the seeded accounts demo, demo2, demo3 and so on. */
+export function setup() {
+  return Array.from({ length: READERS }, (_, index) => {
+    const variables = { handle: `demo${index === 0 ? '' : index + 1}`, password: PASSWORD };
+    return prepare({ query: SIGN_IN, variables }).signIn.token;
+  });
+}
+
+/** Publishes a post, which the author's next read must show. */
+function publish(token) {
+  let id;
+  const variables = { input: { body: 'A post from the load test.' } };
+  send({ query: CREATE_POST, variables, token }, ({ createPost }) => (id = createPost.id));
+  writes.add(1);
+  read({ query: FEED, token }, ({ feed }) => feed.edges.some(({ node }) => node.id === id));
+}
+
+export default function readFeed(tokens) {
+  const token = tokens[skewed(READERS)];
+  if ((exec.scenario.iterationInTest + 1) % READS_PER_WRITE === 0) publish(token);
+  else read({ query: FEED, token }, ({ feed }) => feed.edges.length > 0);
+}
