@@ -1,4 +1,5 @@
-# Postgres, Redis and two replicas, for trying Frescor out. Every port is published on loopback only.
+# Postgres, Redis and two replicas, for trying Frescor out. Only the replicas are published, on
+# loopback. Reach the stores with `docker compose exec redis redis-cli`, or `postgres psql -U frescor`.
 name: frescor
 
 x-settings: &settings
@@ -51,7 +52,6 @@ services:
     environment:
       POSTGRES_USER: frescor
       POSTGRES_PASSWORD: frescor
-    ports: ['127.0.0.1:${POSTGRES_PORT:-5432}:5432']
     volumes: ['postgres:/var/lib/postgresql/data']
     healthcheck:
       # Over TCP, which the temporary server of the first start does not answer.
@@ -62,7 +62,6 @@ services:
   redis:
     image: redis:8-alpine
     command: [redis-server, --save, '', --maxmemory, 512mb, --maxmemory-policy, volatile-lru]
-    ports: ['127.0.0.1:${REDIS_PORT:-6379}:6379']
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 1s
