@@ -12,6 +12,8 @@ export interface PostgresOptions {
   /** Flush commits to disk, as a production server does. Tests do without. */
   durable?: boolean;
   settings?: Record<string, string>;
+  /** Start with the data that `saveCopy` left in this folder. */
+  copyOf?: string;
   cpu?: number;
 }
 
@@ -44,16 +46,18 @@ export async function createDatabase(
   return new URL(`/${name}`, serverUrl).href;
 }
 
-/** Starts an empty, private Postgres on loopback. Stopping it deletes its data. */
-export async function startPostgres({ durable, settings, cpu }: PostgresOptions = {}) {
+/** Starts a private Postgres on loopback. Stopping it deletes its data. */
+export async function startPostgres({ durable, settings, copyOf, cpu }: PostgresOptions = {}) {
   const bin = dirname(realpathSync(await findProgram('postgres')));
   // Postgres refuses to run as root, and root's own temporary folder may be closed to others.
   const folder = temporaryFolder('postgres', isRoot ? '/tmp' : undefined);
   if (isRoot) chownSync(folder.path, NOBODY, NOBODY);
   const user = { cwd: folder.path, ...(isRoot && { uid: NOBODY, gid: NOBODY }) };
-  const data = ['-D', join(folder.path, 'data')];
+  const dataFolder = join(folder.path, 'data');
+  const data = ['-D', dataFolder];
   const cluster = ['-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'];
-  await run(join(bin, 'initdb'), [...data, ...cluster], user);
+  if (copyOf) await run('cp', ['-Rp', copyOf, dataFolder]);
+  else await run(join(bin, 'initdb'), [...data, ...cluster], user);
 
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
@@ -87,6 +91,11 @@ export async function startPostgres({ durable, settings, cpu }: PostgresOptions 
     kill: () => server.kill(),
     async restart() {
       await server.stop('SIGINT');
+      await start();
+    },
+    async saveCopy(target: string) {
+      await server.stop('SIGINT');
+      await run('cp', ['-Rp', dataFolder, target]);
       await start();
     },
     async stop() {
