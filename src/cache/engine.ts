@@ -1,0 +1,130 @@
+import { EventEmitter } from 'node:events';
+import { systemClock, type Clock } from './clock.js';
+import { createCodec, type Codec, type ValueTypes } from './codec.js';
+import { Coherence } from './coherence.js';
+import type { Entry } from './entry.js';
+import type { EngineEvents, RedisState } from './events.js';
+import { Invalidations } from './invalidations.js';
+import type { FollowedTable } from './outbox/follow-table.js';
+import { Outbox, type Sql } from './outbox/outbox.js';
+import { Reader } from './reader.js';
+import { Reading, type Passage } from './reading.js';
+import { Rebuilder, type RebuildLimit, type RedisTier } from './rebuilder.js';
+import { RedisBudget, RedisLink } from './redis/link.js';
+import type { RedisClient } from './redis/client.js';
+import { RedisStore } from './redis/store.js';
+import { parseRedisUrl } from './redis/url.js';
+import { Relay } from './relay.js';
+import { SegmentedLru } from './segmented-lru.js';
+import { mayYield, tableTag } from './tags.js';
+
+export interface EngineOptions {
+  /** A Redis URL. Without one, each replica has only its memory. */
+  redis?: string;
+  /** Reaches the outbox. Give it a connection that slow queries cannot occupy. */
+  sql?: Sql;
+  tables?: readonly FollowedTable[];
+  /** Begins every Redis key, and keeps apps that share a Redis apart. */
+  prefix?: string;
+  /** Off, there is no lock, shared flight, early refresh, stale serving or warming. */
+  stampedeProtection?: boolean;
+  /** Bytes for entries in memory. Finished responses may take half as much again. */
+  memoryBytes?: number;
+  rebuilds?: Partial<RebuildLimit>;
+  types?: ValueTypes;
+  clock?: Clock;
+}
+
+export interface EngineStatus {
+  redis: RedisState;
+  outbox: 'none' | 'current' | 'failing';
+}
+
+/** The cache itself. It connects to nothing until it is started. */
+export class Engine {
+  readonly events: EngineEvents = new EventEmitter();
+  readonly invalidations = new Invalidations(this.events);
+  readonly prefix: string;
+  readonly tables: readonly FollowedTable[];
+  readonly stampedeProtection: boolean;
+  readonly memoryBytes: number;
+  readonly clock: Clock;
+  readonly codec: Codec;
+  readonly memory: SegmentedLru<Entry>;
+  readonly redis: RedisTier | undefined;
+  readonly coherence: Coherence;
+  readonly reader: Reader;
+  private readonly outbox: Outbox | undefined;
+
+  constructor(options: EngineOptions) {
+    const { events, invalidations } = this;
+    const { prefix = 'frescor', tables = [], clock = systemClock, sql } = options;
+    const { stampedeProtection = true, memoryBytes = 96 * 2 ** 20 } = options;
+    if (!/^[\w.:-]+$/.test(prefix)) {
+      throw new TypeError(`Expected a prefix of letters, digits and _.:- but got "${prefix}".`);
+    }
+    if (tables.length > 0 && !sql) {
+      throw new TypeError('Expected `sql` beside `tables`: without it their changes go unseen.');
+    }
+    this.prefix = prefix;
+    this.tables = tables;
+    this.stampedeProtection = stampedeProtection;
+    this.memoryBytes = memoryBytes;
+    this.clock = clock;
+    this.codec = createCodec(options.types);
+    this.memory = new SegmentedLru(memoryBytes, () => events.emit('evicted', 'entries'));
+    this.outbox = sql && new Outbox(sql, `redis:${prefix}`);
+
+    if (options.redis) {
+      const link = new RedisLink(parseRedisUrl(options.redis));
+      const store = new RedisStore(link, prefix);
+      const relay = new Relay(link, store, prefix, this.outbox, invalidations, events);
+      this.redis = { relay, store };
+    }
+    this.coherence = new Coherence(this.redis?.relay, this.outbox, invalidations, clock, events);
+    const limit = { concurrency: 32, queue: 1024, ...options.rebuilds };
+    this.reader = new Reader(
+      this.memory,
+      invalidations,
+      new Rebuilder(this.redis, stampedeProtection, limit, this.codec, clock, events),
+      (tags) => this.withTableTags(tags),
+      stampedeProtection,
+      clock,
+    );
+  }
+
+  /** Replicas share entries only if they start with the same `version`. */
+  async start(version: string): Promise<void> {
+    if (this.redis) this.redis.store.version = version;
+    await this.coherence.start();
+  }
+
+  stop(): Promise<void> {
+    return this.coherence.stop();
+  }
+
+  /** Opens a request's reading, once `coherence.barrier()` has let it through. */
+  begin(passage: Passage): Reading {
+    return new Reading(this.invalidations.sequence, this.clock.now(), passage);
+  }
+
+  /** Adds the tag of each table that can emit one of these tags. */
+  withTableTags(tags: readonly string[]): readonly string[] {
+    const tables = this.tables.filter((table) =>
+      table.tags.some(({ template }) => tags.some((tag) => mayYield(template, tag))),
+    );
+    return [...tags, ...tables.map(({ table }) => tableTag(table))];
+  }
+
+  /** Runs a command if Redis is trusted. A failure opens the breaker, and gives undefined. */
+  async tryRedis<T>(send: (client: RedisClient) => Promise<T>): Promise<T | undefined> {
+    if (!this.redis?.relay.trusted) return undefined;
+    const { link } = this.redis.relay;
+    return link.wait(new RedisBudget(), send(link.client)).catch(() => undefined);
+  }
+
+  status(): EngineStatus {
+    const outbox = this.coherence.outboxFailing ? 'failing' : 'current';
+    return { redis: this.redis?.relay.state ?? 'none', outbox: this.outbox ? outbox : 'none' };
+  }
+}

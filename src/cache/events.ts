@@ -1,0 +1,24 @@
+import type { EventEmitter } from 'node:events';
+
+export type RedisState = 'none' | 'trusted' | 'recovering' | 'open';
+
+export interface EngineEventMap {
+  /** Tags were dropped from this replica's memory. */
+  invalidated: [tags: readonly string[]];
+  /** All of this replica's memory was dropped. */
+  cleared: [reason: string];
+  redis: [state: RedisState, cause?: unknown];
+  outbox: [state: 'current' | 'failing', cause?: unknown];
+  /** A poll found changes; the oldest was written `lagMs` ago. */
+  polled: [transactions: number, lagMs: number];
+  /** One call of a source's load function. */
+  loaded: [source: string, keys: number, ms: number];
+  /** A batch waited for another replica's rebuild. */
+  waited: [source: string, ms: number];
+  shed: [source: string];
+  evicted: [store: 'entries' | 'responses'];
+  /** A value was served but not cached, because it would not come back the same. */
+  unencodable: [source: string, cause: unknown];
+}
+
+export type EngineEvents = EventEmitter<EngineEventMap>;

@@ -1,0 +1,51 @@
+import { createHash } from 'node:crypto';
+import { configure } from 'safe-stable-stringify';
+
+const MAX_KEY_LENGTH = 200;
+const UNSAFE = /[^\w.-]/g;
+
+/** JSON with sorted properties. Unlike JSON, it tells a BigInt from the nearest number. */
+export function stableText(value: unknown): string {
+  return (
+    stringify(value, (_key, part: unknown) => (typeof part === 'bigint' ? `${part}n` : part)) ?? ''
+  );
+}
+const stringify = configure({ circularValue: TypeError, strict: true });
+
+export const digest = (text: string): string =>
+  createHash('sha256').update(text).digest('base64url');
+
+/**
+ * A key as it appears in Redis: `42`, or `city=recife:page=1` for an object. Equal meanings give
+ * the same text, and different ones never do.
+ */
+export function keyText(key: unknown): string {
+  const text = isRecord(key) ? recordText(key) : partText(key);
+  return text.length > MAX_KEY_LENGTH ? `#${digest(text)}` : text;
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null;
+}
+
+function recordText(record: Record<string, unknown>): string {
+  let text = '';
+  for (const name of Object.keys(record).sort()) {
+    const part = record[name];
+    if (part !== undefined) text += `${text && ':'}${escape(name)}=${partText(part)}`;
+  }
+  return text || '=';
+}
+
+// Ids arrive as text from GraphQL and as numbers from rows, so 7, 7n and "7" are one key.
+function partText(part: unknown): string {
+  if (typeof part === 'string') return escape(part);
+  if (typeof part === 'number' || typeof part === 'bigint') return String(part);
+  return part === undefined ? '~' : `~${escape(stableText(part))}`;
+}
+
+function escape(text: string): string {
+  return text.replace(UNSAFE, (unit) => `%${unit.charCodeAt(0).toString(16)};`);
+}

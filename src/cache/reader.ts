@@ -1,0 +1,172 @@
+import type { Clock } from './clock.js';
+import { expiryOf, refreshTimeOf, staleLimitOf, type Entry, type Policy } from './entry.js';
+import type { Dependent, Invalidations } from './invalidations.js';
+import type { MissCause, Read, Reading } from './reading.js';
+import type { Job, Rebuilder } from './rebuilder.js';
+import { RedisBudget } from './redis/link.js';
+import type { SegmentedLru } from './segmented-lru.js';
+import type { Failed, Found, Source, Want } from './source.js';
+
+interface Flight extends Dependent {
+  readonly result: Promise<Found | Failed>;
+}
+
+/** Answers a request's reads from memory, and shares one flight among all who miss a key. */
+export class Reader {
+  private readonly flights = new Map<string, Flight>();
+
+  constructor(
+    private readonly memory: SegmentedLru<Entry>,
+    private readonly invalidations: Invalidations,
+    private readonly rebuilder: Rebuilder,
+    private readonly withTableTags: (tags: readonly string[]) => readonly string[],
+    private readonly protect: boolean,
+    private readonly clock: Clock,
+  ) {}
+
+  /** The fast path: an entry in memory that needs no further work. */
+  peek(key: string, policy: Policy, reading: Reading): Entry | undefined {
+    const entry = this.memory.get(key);
+    if (!entry || reading.blind || !this.invalidations.isCurrent(entry)) return undefined;
+    const refreshAt = this.dueAt(entry, policy);
+    if (reading.startedAt >= refreshAt) return undefined;
+    reading.reads.push({ entry, policy, tier: 'memory' });
+    reading.limit(expiryOf(entry, policy), policy, entry.cap, refreshAt);
+    return entry;
+  }
+
+  /** One value or Error for each want. */
+  async read<Key>(
+    source: Source<Key>,
+    wants: readonly Want<Key>[],
+    reading: Reading,
+  ): Promise<unknown[]> {
+    const now = this.clock.now();
+    const jobs: Job<Key>[] = [];
+    const answers = wants.map((want) => this.answer(source, want, reading, now, jobs));
+    this.launch(source, jobs, reading);
+    const reads = await Promise.all(answers);
+
+    const due: Want<Key>[] = [];
+    const values = reads.map((read, index) => {
+      if (read instanceof Error) return read;
+      const { entry, policy, tier } = read;
+      const [expiresAt, refreshAt] = [expiryOf(entry, policy), this.dueAt(entry, policy)];
+      reading.reads.push(read);
+      reading.limit(expiresAt, policy, entry.cap, refreshAt);
+      if (tier === 'source') reading.queried = true;
+      else if (tier !== 'flight' && now >= refreshAt) {
+        reading.stale ||= now >= expiresAt;
+        due.push({ ...(wants[index] as Want<Key>), newerThan: entry.loadedAt });
+      }
+      return entry.value;
+    });
+    if (due.length > 0 && !reading.blind) this.refresh(source, due);
+    return values;
+  }
+
+  private async answer<Key>(
+    source: Source<Key>,
+    want: Want<Key>,
+    reading: Reading,
+    now: number,
+    jobs: Job<Key>[],
+  ): Promise<Read | Error> {
+    const { policy, newerThan = -1 } = want;
+    const kept = this.memory.peek(want.key);
+    const current = kept && this.invalidations.isCurrent(kept) ? kept : undefined;
+    const window = this.protect ? policy.staleWhileRevalidate : 0;
+    const suits = (entry: Entry) =>
+      entry.loadedAt > newerThan && now < staleLimitOf(entry, policy, window);
+    if (current && !reading.blind && suits(current)) {
+      return { entry: current, policy, tier: 'memory' };
+    }
+    const cause: MissCause = current ? 'expired' : kept ? 'invalidated' : 'cold';
+
+    let result: Found | Failed | undefined;
+    let tried: Flight | undefined;
+    while (!result) {
+      const flight = reading.blind ? undefined : this.joinable(want.key);
+      if (flight && flight !== tried) {
+        // Its leader may have had a laxer policy, or have begun too long before this request.
+        const shared = await (tried = flight).result;
+        if ('error' in shared) result = shared;
+        else if (!shared.unshareable && suits(shared.entry)) {
+          result = { ...shared, tier: shared.tier === 'source' ? 'flight' : shared.tier };
+        }
+      } else {
+        const late: Job<Key>[] = [];
+        const own = this.prepare(source, want, tried ? late : jobs, false, reading.blind);
+        this.launch(source, late, reading);
+        result = await own;
+      }
+    }
+    if ('entry' in result) {
+      return { entry: result.entry, policy, tier: result.tier, cause: result.cause ?? cause };
+    }
+
+    const fallback = [current, result.expired].find(
+      (entry) =>
+        entry &&
+        this.protect &&
+        policy.staleIfError > 0 &&
+        this.invalidations.isCurrent(entry) &&
+        this.clock.now() < staleLimitOf(entry, policy, policy.staleIfError),
+    );
+    if (!fallback) return result.error;
+    reading.stale = true;
+    reading.forbidKeeping();
+    return { entry: fallback, policy, tier: 'flight', cause };
+  }
+
+  private refresh<Key>(source: Source<Key>, wants: Want<Key>[]): void {
+    if (!this.rebuilder.hasSpareCapacity) return;
+    const jobs: Job<Key>[] = [];
+    for (const want of wants) {
+      if (!this.joinable(want.key)) void this.prepare(source, want, jobs, true, false);
+    }
+    if (jobs.length > 0) void this.rebuilder.fetch(source, jobs, RedisBudget.patient());
+  }
+
+  /** A flight that began before one of its tags was invalidated may carry the old value. */
+  private joinable(key: string): Flight | undefined {
+    const flight = this.flights.get(key);
+    return flight && this.invalidations.isCurrent(flight) ? flight : undefined;
+  }
+
+  private prepare<Key>(
+    source: Source<Key>,
+    want: Want<Key>,
+    jobs: Job<Key>[],
+    background: boolean,
+    blind: boolean,
+  ): Promise<Found | Failed> {
+    const { key, argument, policy, newerThan } = want;
+    const tags = this.withTableTags(source.tagsOf(argument));
+    const currentAt = this.invalidations.sequence;
+    const result = new Promise<Found | Failed>((resolve) => {
+      const finish = (outcome: Found | Failed) => {
+        if (this.flights.get(key)?.result === result) this.flights.delete(key);
+        if ('entry' in outcome && !blind) this.keep(outcome.entry);
+        resolve(outcome);
+      };
+      jobs.push({ key, argument, policy, newerThan, tags, currentAt, background, finish });
+    });
+    if (this.protect && !blind) this.flights.set(key, { tags, currentAt, result });
+    return result;
+  }
+
+  private launch<Key>(source: Source<Key>, jobs: Job<Key>[], reading: Reading): void {
+    if (jobs.length === 0) return;
+    if (reading.blind) void this.rebuilder.load(source, jobs);
+    else void this.rebuilder.fetch(source, jobs, reading.budget);
+  }
+
+  private keep(entry: Entry): void {
+    if (this.invalidations.isCurrent(entry)) this.memory.set(entry.key, entry);
+  }
+
+  private dueAt(entry: Entry, policy: Policy): number {
+    return this.protect ? refreshTimeOf(entry, policy) : expiryOf(entry, policy);
+  }
+}

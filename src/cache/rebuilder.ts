@@ -1,0 +1,239 @@
+import { bulkhead, isBulkheadRejectedError, type BulkheadPolicy } from 'cockatiel';
+import type { Clock } from './clock.js';
+import type { Codec } from './codec.js';
+import { expiryOf, retentionOf, staleLimitOf, type Entry, type Timing } from './entry.js';
+import type { EngineEvents } from './events.js';
+import { nonce } from './nonce.js';
+import { RedisBudget } from './redis/link.js';
+import { LOCK_MS, type Lookup, type RedisStore, type StoredEntry } from './redis/store.js';
+import type { Relay } from './relay.js';
+import { OverloadedError, type Failed, type Found, type Source, type Want } from './source.js';
+
+export interface RebuildLimit {
+  /** Load functions that may run at once. */
+  concurrency: number;
+  /** Batches that may wait for their turn; more are refused. */
+  queue: number;
+}
+
+/** A want on its way through Redis, the lock and the source. */
+export interface Job<Key = unknown> extends Want<Key> {
+  readonly tags: readonly string[];
+  readonly currentAt: number;
+  /** No reader is waiting, so an expired value is of no use. */
+  readonly background: boolean;
+  readonly finish: (result: Found | Failed) => void;
+  lookup?: Lookup;
+}
+
+export interface RedisTier {
+  readonly relay: Relay;
+  readonly store: RedisStore;
+}
+
+const LOCK_RETRY_MS = 25;
+const LOCK_DEADLINE_MS = 30_000;
+/** What an entry takes in memory beside its key and its value. */
+const ENTRY_OVERHEAD_BYTES = 450;
+
+/** Gets what memory lacks: from Redis, else from the one replica that wins the lock. */
+export class Rebuilder {
+  private readonly slots: BulkheadPolicy;
+
+  constructor(
+    private readonly redis: RedisTier | undefined,
+    private readonly protect: boolean,
+    private readonly limit: RebuildLimit,
+    private readonly codec: Codec,
+    private readonly clock: Clock,
+    private readonly events: EngineEvents,
+  ) {
+    this.slots = bulkhead(limit.concurrency, limit.queue);
+  }
+
+  /** Background work leaves half the slots to requests. */
+  get hasSpareCapacity(): boolean {
+    return this.slots.executionSlots > this.limit.concurrency / 2;
+  }
+
+  /** Finishes every job, and never rejects. */
+  async fetch<Key>(source: Source<Key>, jobs: Job<Key>[], budget: RedisBudget): Promise<void> {
+    const { redis } = this;
+    const startedAt = this.clock.now();
+    let waiting = jobs;
+    let waited = false;
+    while (waiting.length > 0 && redis?.relay.trusted) {
+      const owner = nonce();
+      try {
+        waiting = await this.lookUp(redis, source, waiting, budget, waited);
+        if (waiting.length === 0) break;
+        if (!this.protect) return await this.load(source, waiting, { redis });
+
+        const results = await redis.store.lock(lookupsOf(waiting), owner, budget);
+        const won = waiting.filter((_, index) => results[index] === 'won');
+        if (won.length > 0) void this.load(source, won, { redis, owner });
+        waiting = waiting.filter((_, index) => results[index] !== 'won');
+        if (!results.includes('held')) continue;
+      } catch {
+        // A lock command that timed out may yet run. This follows it on the same connection.
+        const fills = lookupsOf(waiting).map((lookup) => ({ lookup, ttl: 0 }));
+        redis.store.fill(fills, owner).catch(() => {});
+        break;
+      }
+      if (this.clock.now() - startedAt > LOCK_DEADLINE_MS) {
+        return this.fail(waiting, this.shed(source));
+      }
+      waited = true;
+      await this.clock.sleep(LOCK_RETRY_MS);
+      // This wait is for the holder's query, not for Redis.
+      budget = new RedisBudget();
+    }
+    if (waited) this.events.emit('waited', source.name, this.clock.now() - startedAt);
+    if (waiting.length > 0) await this.load(source, waiting);
+  }
+
+  /** Queries the source, and stores the values in Redis if it is given. Never rejects. */
+  async load<Key>(
+    source: Source<Key>,
+    jobs: Job<Key>[],
+    into?: { redis: RedisTier; owner?: string },
+  ): Promise<void> {
+    const lookups = into ? lookupsOf(jobs) : [];
+    const owner = into?.owner;
+    const renewal =
+      owner &&
+      setInterval(() => into.redis.store.renew(lookups, owner).catch(() => {}), LOCK_MS / 3);
+    const stored: (StoredEntry | undefined)[] = [];
+    try {
+      const { values, loadedAt, loadMs } = await this.query(source, jobs);
+      jobs.forEach((job, index) => {
+        const value = values[index];
+        if (value instanceof Error) return this.fail([job], value);
+        const chance = Math.floor(this.clock.random() * 1000) / 1000;
+        const timing = { loadedAt, loadMs, chance, cap: source.capOf?.(value) ?? Infinity };
+        stored[index] = this.finishLoaded(source, job, value, timing);
+      });
+    } catch (error) {
+      this.fail(jobs, isBulkheadRejectedError(error) ? this.shed(source) : asError(error));
+    }
+    clearInterval(renewal);
+    if (!into) return;
+
+    const { relay, store } = into.redis;
+    const now = this.clock.now();
+    const fills = lookups.map((lookup, index) => {
+      const entry = stored[index];
+      const end = entry ? Math.min(entry.loadedAt + retentionFor(source, jobs), entry.cap) : now;
+      return { lookup, entry, ttl: Math.ceil(end - now) };
+    });
+    // The stamp makes a late or lost store harmless, so nobody waits for it.
+    const filled = store.fill(fills, owner);
+    (relay.trusted ? relay.link.wait(RedisBudget.patient(), filled) : filled).catch(() => {});
+  }
+
+  private query<Key>(source: Source<Key>, jobs: Job<Key>[]) {
+    return this.slots.execute(async () => {
+      const loadedAt = Math.floor(this.clock.now());
+      const values = await source.load(jobs.map((job) => job.argument));
+      const loadMs = this.clock.now() - loadedAt;
+      this.events.emit('loaded', source.name, jobs.length, loadMs);
+      return { values, loadedAt, loadMs };
+    });
+  }
+
+  private finishLoaded(
+    source: { name: string },
+    job: Job,
+    value: unknown,
+    timing: Timing,
+  ): StoredEntry | undefined {
+    const cause = causeOf(job.lookup);
+    try {
+      const stored = { ...timing, encoded: this.codec.encode(value) };
+      // The loader's own request gets the decoded value too, so a hit equals a miss.
+      job.finish({ entry: this.entryOf(job, stored), tier: 'source', cause });
+      return stored;
+    } catch (error) {
+      this.events.emit('unencodable', source.name, error);
+      const entry = { ...timing, key: job.key, tags: job.tags, currentAt: -1, value, bytes: 0 };
+      job.finish({ entry, tier: 'source', cause, unshareable: true });
+      return undefined;
+    }
+  }
+
+  /** Finishes the jobs that Redis can answer, and gives the rest. */
+  private async lookUp<Key>(
+    { relay, store }: RedisTier,
+    source: Source<Key>,
+    jobs: Job<Key>[],
+    budget: RedisBudget,
+    waited: boolean,
+  ): Promise<Job<Key>[]> {
+    const lookups = await store.lookUp(jobs, relay.epoch, retentionFor(source, jobs), budget);
+    const now = this.clock.now();
+    return jobs.filter((job, index) => {
+      const previous = job.lookup;
+      job.lookup = lookups[index];
+      const entry = this.storedEntryOf(job);
+      if (!entry || entry.loadedAt <= (job.newerThan ?? -1)) return true;
+      const { policy } = job;
+      const window = this.protect && !job.background ? policy.staleWhileRevalidate : 0;
+      // What was loaded while this job waited is as new as its own query would have been.
+      const awaited = previous && entry.loadedAt > (previous.stored?.loadedAt ?? -1);
+      const limit = awaited
+        ? expiryOf(entry, policy) + entry.loadMs + LOCK_RETRY_MS
+        : staleLimitOf(entry, policy, window);
+      if (now >= Math.min(limit, entry.cap)) return true;
+      job.finish({ entry, tier: waited ? 'flight' : 'redis' });
+      return false;
+    });
+  }
+
+  private storedEntryOf(job: Job): Entry | undefined {
+    try {
+      return job.lookup?.stored && this.entryOf(job, job.lookup.stored);
+    } catch {
+      // Text that this replica cannot decode is a miss, and the rebuild replaces it.
+      return undefined;
+    }
+  }
+
+  private entryOf({ key, tags, currentAt }: Job, stored: StoredEntry): Entry {
+    const { loadedAt, loadMs, chance, cap, encoded } = stored;
+    const value = this.codec.decode(encoded);
+    const bytes = ENTRY_OVERHEAD_BYTES + 2 * (key.length + encoded.length);
+    return {
+      key,
+      tags,
+      currentAt,
+      value,
+      settled: undefined,
+      loadedAt,
+      loadMs,
+      chance,
+      cap,
+      bytes,
+    };
+  }
+
+  private fail(jobs: Job[], error: Error): void {
+    for (const job of jobs) job.finish({ error, expired: this.storedEntryOf(job) });
+  }
+
+  private shed(source: { name: string }): OverloadedError {
+    this.events.emit('shed', source.name);
+    return new OverloadedError('The server has too many queries waiting. Try again shortly.');
+  }
+}
+
+const lookupsOf = (jobs: Job[]) => jobs.flatMap((job) => job.lookup ?? []);
+
+const retentionFor = (source: { retention: number }, [job]: Job[]) =>
+  Math.max(source.retention, job ? retentionOf(job.policy) : 0);
+
+const asError = (thrown: unknown) => (thrown instanceof Error ? thrown : new Error(String(thrown)));
+
+function causeOf(lookup: Lookup | undefined) {
+  if (lookup?.invalidated) return 'invalidated';
+  return lookup?.stored ? 'expired' : undefined;
+}

@@ -1,0 +1,49 @@
+import { Cluster, Redis } from 'ioredis';
+import type { RedisTarget } from './url.js';
+
+export type RedisClient = Redis | Cluster;
+
+const RECONNECT_MS = 250;
+
+// By default ioredis queues, retries and resends. Here a command fails at once, or runs once.
+const FAIL_FAST = {
+  maxRetriesPerRequest: 0,
+  autoResendUnfulfilledCommands: false,
+  connectTimeout: 2000,
+  socketTimeout: 2000,
+  disconnectTimeout: 100,
+  maintNotifications: 'disabled',
+} as const;
+
+/** Creates a client that has not yet connected. */
+export function createRedisClient(target: RedisTarget): RedisClient {
+  const { username, password, db, nodes } = target;
+  const tls = target.tls ? {} : undefined;
+  const connection = { ...FAIL_FAST, username, password, tls };
+  const lifecycle = { lazyConnect: true, enableOfflineQueue: false };
+
+  if (target.topology === 'cluster') {
+    return new Cluster([...nodes], {
+      ...lifecycle,
+      redisOptions: connection,
+      clusterRetryStrategy: () => RECONNECT_MS,
+      retryDelayOnFailover: 0,
+      retryDelayOnClusterDown: 0,
+      // Certificates name hosts, so the names must not be resolved to addresses first.
+      dnsLookup: (address, done) => done(null, address),
+    });
+  }
+  const options = { ...connection, ...lifecycle, db, retryStrategy: () => RECONNECT_MS };
+  if (target.topology === 'standalone') return new Redis({ ...options, ...nodes[0] });
+  return new Redis({
+    ...options,
+    sentinels: [...nodes],
+    name: target.masterName,
+    sentinelPassword: target.sentinelPassword,
+    sentinelTLS: tls,
+    enableTLSForSentinelMode: target.tls,
+    sentinelCommandTimeout: 1000,
+    sentinelRetryStrategy: () => RECONNECT_MS,
+    failoverDetector: true,
+  });
+}

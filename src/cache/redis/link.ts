@@ -1,0 +1,151 @@
+import { promisify } from 'node:util';
+import slotOf from 'cluster-key-slot';
+import { Cluster, type Redis } from 'ioredis';
+import { createRedisClient, type RedisClient } from './client.js';
+import type { RedisTarget } from './url.js';
+
+// Waiting is counted in ticks of a timer, not by the clock: a stalled event loop is one tick
+// however long it lasts, so this process's own pauses are never blamed on Redis.
+const TICK_MS = 10;
+const REQUEST_TICKS = 15;
+
+/** How long one request has waited for Redis, over all its commands. */
+export class RedisBudget {
+  lastCharged = -1;
+  constructor(public ticks = 0) {}
+
+  /** For work that no request waits for. */
+  static patient(): RedisBudget {
+    return new RedisBudget(-10 * REQUEST_TICKS);
+  }
+}
+
+interface PendingCall {
+  readonly budget: RedisBudget;
+  readonly sentAt: number;
+  readonly reject: (error: unknown) => void;
+}
+
+export type Script<T> = (keys: string[], args: (string | number)[]) => Promise<T>;
+
+/** The connection to Redis. Any error, timeout or reconnection fails every call in progress. */
+export class RedisLink {
+  readonly client: RedisClient;
+  /** Counts faults. What was verified before the last one says nothing about the server now. */
+  faults = 0;
+  /** Counts connections made, to any shard. */
+  connections = 0;
+  onFault: (cause: unknown) => void = () => {};
+  private readonly pending = new Set<PendingCall>();
+  private watchdog: NodeJS.Timeout | undefined;
+  private tick = 0;
+  private connectionError: unknown;
+
+  constructor(private readonly target: RedisTarget) {
+    this.client = createRedisClient(target);
+    this.client.on('error', (error: unknown) => (this.connectionError = error));
+    if (this.client instanceof Cluster) this.client.on('+node', (node: Redis) => this.watch(node));
+    else this.watch(this.client);
+  }
+
+  /** Never rejects: the client keeps trying in the background. */
+  async connect(): Promise<void> {
+    await this.client.connect().catch(() => {});
+  }
+
+  close(): void {
+    clearInterval(this.watchdog);
+    this.client.disconnect();
+  }
+
+  script<T>(name: string, lua: string): Script<T> {
+    this.client.defineCommand(name, { lua });
+    const command = Reflect.get(this.client, name) as (...args: unknown[]) => Promise<T>;
+    return (keys, args) => command.call(this.client, keys.length, keys, args);
+  }
+
+  /** Waits for `reply` within the budget. */
+  wait<T>(budget: RedisBudget, reply: Promise<T>): Promise<T> {
+    this.watchdog ??= setInterval(() => this.charge(), TICK_MS);
+    return new Promise((resolve, reject) => {
+      const call = { budget, sentAt: this.tick, reject };
+      this.pending.add(call);
+      reply.then(
+        (value) => this.pending.delete(call) && resolve(value),
+        (error: unknown) => this.pending.has(call) && this.fail(error),
+      );
+    });
+  }
+
+  /** Sends one command for each hash slot, and gives the replies in the order of `items`. */
+  async bySlot<Item, Reply>(
+    items: readonly Item[],
+    keyOf: (item: Item) => string,
+    send: (group: readonly Item[]) => Promise<Reply[]>,
+  ): Promise<Reply[]> {
+    if (items.length === 0) return [];
+    if (!this.client.isCluster) return send(items);
+    const groups = new Map<number, number[]>();
+    items.forEach((item, index) => {
+      const slot = slotOf(keyOf(item));
+      const group = groups.get(slot);
+      if (group) group.push(index);
+      else groups.set(slot, [index]);
+    });
+    const replies: Reply[] = [];
+    const sent = [...groups.values()].map(async (indexes) => {
+      const group = await send(indexes.map((index) => items[index] as Item));
+      indexes.forEach((index, place) => (replies[index] = group[place] as Reply));
+    });
+    await Promise.all(sent);
+    return replies;
+  }
+
+  /** Changes whenever a master restarts or is replaced. Undefined if a server does not say. */
+  async identity(): Promise<string | undefined> {
+    const { client } = this;
+    if (client.status !== 'ready') throw this.connectionError ?? new Error('Not connected');
+    if (client instanceof Cluster) await promisify(client.refreshSlotsCache.bind(client))();
+    const masters = client instanceof Cluster ? client.nodes('master') : [client];
+    // Shards connect at their first command, which counts as a fault and so must come first.
+    await Promise.all(masters.map((master) => master.ping()));
+    const infos = await this.wait(
+      RedisBudget.patient(),
+      Promise.all(masters.map((master) => master.info())),
+    );
+    const ids = infos.map((info) => info.match(/(?<=^(?:run_id|master_replid):)\w+/gm) ?? []);
+    if (ids.some((found) => found.length < 2)) return undefined;
+    return `${ids.flat().sort().join()}/${this.target.db}`;
+  }
+
+  fail(cause: unknown): void {
+    this.faults++;
+    const calls = [...this.pending];
+    this.pending.clear();
+    this.onFault(cause);
+    for (const call of calls) call.reject(cause);
+  }
+
+  private watch(node: Redis): void {
+    node.on('close', () => this.fail(this.connectionError ?? new Error('Connection closed')));
+    node.on('connect', () => {
+      this.connections++;
+      this.connectionError = undefined;
+      this.fail(new Error('New connection'));
+    });
+  }
+
+  private charge(): void {
+    this.tick++;
+    if (this.pending.size === 0) {
+      clearInterval(this.watchdog);
+      this.watchdog = undefined;
+    }
+    for (const { budget, sentAt } of this.pending) {
+      // The first tick may come before the reply has had a chance to be read.
+      if (this.tick - sentAt < 2 || budget.lastCharged === this.tick) continue;
+      budget.lastCharged = this.tick;
+      if (++budget.ticks >= REQUEST_TICKS) return this.fail(new Error('Timed out'));
+    }
+  }
+}
