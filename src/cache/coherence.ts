@@ -29,8 +29,9 @@ export class Coherence {
   /** When the latest poll whose changes are all applied began. */
   private syncedAt = -Infinity;
   private relayedThrough: { epoch: string; cursor: Cursor } | undefined;
-  /** A mutation here has committed changes that no poll has been able to read. */
-  private unsettled = false;
+  /** Mutations here whose changes no poll could read, and how many of them a later one has. */
+  private failedSettles = 0;
+  private repairedSettles = 0;
   private readonly stopping = new AbortController();
   private loops: Promise<void>[] = [];
 
@@ -73,17 +74,23 @@ export class Coherence {
       // Later requests do not wait in turn for a database that is not answering.
       if ((await within(OVERDUE_WAIT_MS, this.sync())) === undefined) this.noteOutbox(false);
     }
-    if (this.unsettled) return BLIND;
+    if (this.blind) return BLIND;
     if (redisTicks !== undefined) return redisTicks === 0 ? CLEAR : { blind: false, redisTicks };
-    if (!this.outbox) return this.relay ? BLIND : CLEAR;
+    if (!this.outbox) return CLEAR;
     return arrivedAt - this.syncedAt <= POLL_TRUST_MS ? CLEAR : BLIND;
   });
 
-  /** Makes every write committed so far visible, and tells whether that worked. */
-  async settle(): Promise<boolean> {
-    const settled = await this.sync();
-    if (!settled) this.unsettled = true;
-    return settled;
+  /** Makes every write committed so far visible. If it cannot, this replica is blind until it can. */
+  async settle(): Promise<void> {
+    if (!(await this.sync())) this.failedSettles++;
+  }
+
+  /** Whether writes may have gone unseen, as of the last settling. */
+  get blind(): boolean {
+    return (
+      this.failedSettles > this.repairedSettles ||
+      (!this.outbox && !!this.relay && !this.relay.trusted)
+    );
   }
 
   async invalidate(tags: readonly string[]): Promise<void> {
@@ -106,7 +113,7 @@ export class Coherence {
 
   // Rows are never claimed: whoever has seen a row that the log does not show relays it.
   private async pollAndRelay(beforeRelaying: (relay: Relay) => Promise<void>): Promise<boolean> {
-    const { relay } = this;
+    const { relay, failedSettles } = this;
     const beganAt = this.clock.now();
     const epoch = relay?.trusted ? relay.epoch : undefined;
     const faults = relay?.link.faults;
@@ -121,12 +128,10 @@ export class Coherence {
       await relay.publish();
     }
     this.syncedAt = Math.max(this.syncedAt, beganAt);
-    this.unsettled &&= beganAt <= this.pollFailedAt;
+    this.repairedSettles = Math.max(this.repairedSettles, failedSettles);
     if (cursor && epoch && relay?.link.faults === faults) this.relayedThrough = { epoch, cursor };
     return true;
   }
-
-  private pollFailedAt = -Infinity;
 
   private readonly poll = sharedRun(async (): Promise<Cursor | undefined> => {
     const { outbox, relay } = this;
@@ -151,7 +156,6 @@ export class Coherence {
       else this.invalidations.drop([...page.changes.values()].flat());
       return page.cursor;
     } catch (cause) {
-      this.pollFailedAt = this.clock.now();
       this.noteOutbox(false, cause);
       throw cause;
     }

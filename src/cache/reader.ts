@@ -44,7 +44,7 @@ export class Reader {
     const now = this.clock.now();
     const jobs: Job<Key>[] = [];
     const answers = wants.map((want) => this.answer(source, want, reading, now, jobs));
-    this.launch(source, jobs, reading);
+    this.launch(source, jobs, reading, reading.blind);
     const reads = await Promise.all(answers);
 
     const due: Want<Key>[] = [];
@@ -85,19 +85,21 @@ export class Reader {
 
     let result: Found | Failed | undefined;
     let tried: Flight | undefined;
+    let alone = reading.blind;
     while (!result) {
-      const flight = reading.blind ? undefined : this.joinable(want.key);
+      const flight = alone ? undefined : this.joinable(want.key);
       if (flight && flight !== tried) {
         // Its leader may have had a laxer policy, or have begun too long before this request.
         const shared = await (tried = flight).result;
         if ('error' in shared) result = shared;
-        else if (!shared.unshareable && suits(shared.entry)) {
+        else if (shared.unshareable) alone = true;
+        else if (suits(shared.entry)) {
           result = { ...shared, tier: shared.tier === 'source' ? 'flight' : shared.tier };
         }
       } else {
         const late: Job<Key>[] = [];
-        const own = this.prepare(source, want, tried ? late : jobs, false, reading.blind);
-        this.launch(source, late, reading);
+        const own = this.prepare(source, want, tried ? late : jobs, false, alone);
+        this.launch(source, late, reading, alone);
         result = await own;
       }
     }
@@ -139,7 +141,7 @@ export class Reader {
     want: Want<Key>,
     jobs: Job<Key>[],
     background: boolean,
-    blind: boolean,
+    alone: boolean,
   ): Promise<Found | Failed> {
     const { key, argument, policy, newerThan } = want;
     const tags = this.withTableTags(source.tagsOf(argument));
@@ -147,18 +149,18 @@ export class Reader {
     const result = new Promise<Found | Failed>((resolve) => {
       const finish = (outcome: Found | Failed) => {
         if (this.flights.get(key)?.result === result) this.flights.delete(key);
-        if ('entry' in outcome && !blind) this.keep(outcome.entry);
+        if ('entry' in outcome && !alone) this.keep(outcome.entry);
         resolve(outcome);
       };
       jobs.push({ key, argument, policy, newerThan, tags, currentAt, background, finish });
     });
-    if (this.protect && !blind) this.flights.set(key, { tags, currentAt, result });
+    if (this.protect && !alone) this.flights.set(key, { tags, currentAt, result });
     return result;
   }
 
-  private launch<Key>(source: Source<Key>, jobs: Job<Key>[], reading: Reading): void {
+  private launch<Key>(source: Source<Key>, jobs: Job<Key>[], reading: Reading, alone: boolean) {
     if (jobs.length === 0) return;
-    if (reading.blind) void this.rebuilder.load(source, jobs);
+    if (alone) void this.rebuilder.load(source, jobs);
     else void this.rebuilder.fetch(source, jobs, reading.budget);
   }
 

@@ -7,7 +7,14 @@ import { nonce } from './nonce.js';
 import { RedisBudget } from './redis/link.js';
 import { LOCK_MS, type Lookup, type RedisStore, type StoredEntry } from './redis/store.js';
 import type { Relay } from './relay.js';
-import { OverloadedError, type Failed, type Found, type Source, type Want } from './source.js';
+import {
+  asError,
+  OverloadedError,
+  type Failed,
+  type Found,
+  type Source,
+  type Want,
+} from './source.js';
 
 export interface RebuildLimit {
   /** Load functions that may run at once. */
@@ -230,8 +237,6 @@ const lookupsOf = (jobs: Job[]) => jobs.flatMap((job) => job.lookup ?? []);
 
 const retentionFor = (source: { retention: number }, [job]: Job[]) =>
   Math.max(source.retention, job ? retentionOf(job.policy) : 0);
-
-const asError = (thrown: unknown) => (thrown instanceof Error ? thrown : new Error(String(thrown)));
 
 function causeOf(lookup: Lookup | undefined) {
   if (lookup?.invalidated) return 'invalidated';

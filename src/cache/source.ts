@@ -46,3 +46,6 @@ export class OverloadedError extends Error {
     http: { status: 503, headers: new Map([['retry-after', '1']]) },
   };
 }
+
+export const asError = (thrown: unknown): Error =>
+  thrown instanceof Error ? thrown : new Error(String(thrown));

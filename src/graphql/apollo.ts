@@ -1,0 +1,101 @@
+import type { ApolloServerPlugin, BaseContext, GraphQLRequestListener } from '@apollo/server';
+import { execute, OperationTypeNode, type ExecutionResult, type GraphQLSchema } from 'graphql';
+import type { Outcome, Passage } from '../cache/reading.js';
+import type { Executor } from './executor.js';
+import { cacheHeaders } from './http/cache-headers.js';
+import { CacheRequest } from './request.js';
+import type { Runtime } from './runtime.js';
+
+/** What the HTTP front and the plugin pass each other, on the context of one operation. */
+export interface Handoff {
+  readonly passage: Passage;
+  request?: CacheRequest;
+  /** The operation has run already, and Apollo has only to format its errors. */
+  result?: ExecutionResult;
+  succeeded?: boolean;
+}
+
+export const HANDOFF = Symbol('frescor.handoff');
+
+const handoffOf = (context: object) => (context as { [HANDOFF]?: Handoff })[HANDOFF];
+
+const BEST_TO_WORST: Outcome[] = ['HIT', 'STALE', 'BYPASS', 'MISS'];
+
+export interface Lifecycle {
+  start(schema: GraphQLSchema): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export function createPlugin(runtime: Runtime, lifecycle: Lifecycle): ApolloServerPlugin {
+  return {
+    async serverWillStart({ schema }) {
+      await lifecycle.start(schema);
+      return { serverWillStop: () => lifecycle.stop() };
+    },
+
+    async requestDidStart({ contextValue }): Promise<GraphQLRequestListener<BaseContext>> {
+      const handoff = handoffOf(contextValue);
+      let request = handoff?.request;
+      return {
+        async executionDidStart(requestContext) {
+          const passage = handoff?.passage ?? (await runtime.engine.coherence.barrier());
+          request ??= new CacheRequest(runtime, contextValue, passage);
+          request.isMutation = requestContext.operation?.operation === OperationTypeNode.MUTATION;
+          // Type resolvers and methods of rows get this context too, so all of them are watched.
+          Object.assign(requestContext, { contextValue: request.root.context });
+          return {
+            executionDidEnd: async () => void Object.assign(requestContext, { contextValue }),
+          };
+        },
+
+        async willSendResponse({ response: { body, http }, requestIsBatched }) {
+          const succeeded = body.kind === 'single' && !body.singleResult.errors;
+          if (handoff) return void Object.assign(handoff, { request, succeeded });
+
+          // The operations of a batch share their headers.
+          const outcomes = [request?.outcome ?? 'BYPASS', http.headers.get('x-cache')];
+          http.headers.set(
+            'x-cache',
+            BEST_TO_WORST.findLast((one) => outcomes.includes(one)) ?? '',
+          );
+          const validity = succeeded && !requestIsBatched ? request?.validity() : undefined;
+          for (const [name, value] of Object.entries(cacheHeaders(validity))) {
+            http.headers.set(name, value);
+          }
+        },
+      };
+    },
+  };
+}
+
+interface GatewayRequest {
+  readonly context: object;
+  readonly source: string;
+  readonly request: { operationName?: string; variables?: Record<string, unknown> };
+  readonly document: Parameters<Executor['prepare']>[2];
+  readonly operation?: Parameters<Executor['prepare']>[3];
+}
+
+/** Apollo takes another executor only as a gateway, which keeps `formatError` and every hook. */
+export function createGateway(schema: GraphQLSchema, executor: Executor) {
+  const run = async ({ context, source, request, document, operation }: GatewayRequest) => {
+    const { operationName, variables } = request;
+    if (!operation) return execute({ schema, document, operationName });
+    return (
+      handoffOf(context)?.result ??
+      executor.run(executor.prepare(source, operationName, document, operation), variables, context)
+    );
+  };
+  let announce: (update: { apiSchema: GraphQLSchema; coreSupergraphSdl: string }) => void;
+  return {
+    onSchemaLoadOrUpdate(listener: typeof announce) {
+      announce = listener;
+      return () => {};
+    },
+    async load() {
+      announce({ apiSchema: schema, coreSupergraphSdl: '' });
+      return { executor: run };
+    },
+    async stop() {},
+  };
+}

@@ -1,0 +1,97 @@
+import {
+  defaultFieldResolver,
+  execute,
+  GraphQLError,
+  type DocumentNode,
+  type ExecutionResult,
+  type GraphQLSchema,
+  type OperationDefinitionNode,
+} from 'graphql';
+import { compileQuery, isCompiledQuery, type CompiledQuery } from 'graphql-jit';
+import { SegmentedLru } from '../cache/segmented-lru.js';
+import { isThenable, type Resolver } from './fields/resolution.js';
+
+/** An operation that Apollo has parsed and validated. */
+export interface Prepared {
+  readonly document: DocumentNode;
+  readonly operation: OperationDefinitionNode;
+  readonly bytes: number;
+  runs: number;
+  compiled?: CompiledQuery;
+}
+
+export type Variables = Record<string, unknown> | null | undefined;
+
+/** Compiling costs many runs' time, so one-off queries are only interpreted. */
+const COMPILE_AT_RUN = 3;
+const MAX_BYTES = 48 * 2 ** 20;
+/** Roughly what a syntax tree and its compiled code take for each character of a query. */
+const BYTES_PER_CHARACTER = 400;
+
+/** Executes operations, compiling those that recur. */
+export class Executor {
+  private readonly operations = new SegmentedLru<Prepared>(MAX_BYTES);
+
+  constructor(private readonly schema: GraphQLSchema) {}
+
+  find(source: string, operationName: string | null | undefined): Prepared | undefined {
+    return this.operations.get(keyOf(source, operationName));
+  }
+
+  prepare(
+    source: string,
+    operationName: string | null | undefined,
+    document: DocumentNode,
+    operation: OperationDefinitionNode,
+  ): Prepared {
+    let prepared = this.find(source, operationName);
+    if (!prepared) {
+      prepared = { document, operation, runs: 0, bytes: source.length * BYTES_PER_CHARACTER };
+      this.operations.set(keyOf(source, operationName), prepared);
+    }
+    return prepared;
+  }
+
+  async run(prepared: Prepared, variables: Variables, context: object): Promise<ExecutionResult> {
+    const { schema } = this;
+    const { document, operation } = prepared;
+    const operationName = operation.name?.value;
+    if (++prepared.runs === COMPILE_AT_RUN) {
+      const compiled = compileQuery(schema, document, operationName);
+      if (isCompiledQuery(compiled)) prepared.compiled = compiled;
+    }
+    if (prepared.compiled) {
+      const result = await prepared.compiled.query(undefined, context, variables ?? {});
+      if (!result.errors) return result;
+      // With no data, the variables were refused and nothing ran. graphql-js words that better.
+      if (result.data !== undefined) return { ...result, errors: result.errors.map(rebuildError) };
+    }
+    return execute({
+      schema,
+      document,
+      operationName,
+      contextValue: context,
+      variableValues: variables,
+      fieldResolver: resolveProperty,
+    });
+  }
+}
+
+const keyOf = (source: string, operationName: string | null | undefined) =>
+  `${JSON.stringify(operationName ?? null)}${source}`;
+
+/** Compiled code takes a property as it is, so a field seen to hold a method or promise gets a resolver. */
+const resolveProperty: Resolver = (parent, args, context, info) => {
+  const property = (parent as Record<string, unknown> | undefined)?.[info.fieldName];
+  const field = info.parentType.getFields()[info.fieldName];
+  if (field && (typeof property === 'function' || isThenable(property))) {
+    field.resolve = defaultFieldResolver;
+  }
+  return defaultFieldResolver(parent, args, context, info);
+};
+
+/** The compiler's errors only resemble GraphQLError, and Apollo would not format them. */
+function rebuildError({ message, path, locations, originalError }: GraphQLError): GraphQLError {
+  const cause = originalError ?? new Error(message);
+  return Object.assign(new GraphQLError(message, { path, originalError: cause }), { locations });
+}

@@ -1,0 +1,40 @@
+import { LRUCache } from 'lru-cache';
+import { hasJsonType, type Incoming } from './incoming.js';
+
+export interface Envelope {
+  /** Begins the memo key of each request that comes in this envelope. */
+  readonly id: number;
+  /** The type that Apollo answered with. */
+  readonly contentType: string;
+}
+
+/**
+ * The combinations of method and content headers that Apollo has accepted. Only these skip it, so
+ * its rules on CSRF and on content negotiation hold for hits too.
+ */
+export class Envelopes {
+  private readonly accepted = new LRUCache<string, Envelope>({ max: 200 });
+  private readonly ids = new Map<string, number>();
+
+  find(request: Incoming): Envelope | undefined {
+    return this.accepted.get(keyOf(request));
+  }
+
+  accept(request: Incoming, contentType: string): Envelope | undefined {
+    // Apollo may also have let it in for a header of the host's own, which the key leaves out.
+    if (!hasJsonType(request) && !hasPreflightHeader(request)) return undefined;
+    const kind = `${request.method} ${contentType}`;
+    if (!this.ids.has(kind)) this.ids.set(kind, this.ids.size);
+    const envelope = { id: this.ids.get(kind) ?? 0, contentType };
+    this.accepted.set(keyOf(request), envelope);
+    return envelope;
+  }
+}
+
+const hasPreflightHeader = ({ headers }: Incoming) =>
+  Boolean(headers['apollo-require-preflight'] || headers['x-apollo-operation-name']);
+
+function keyOf(request: Incoming): string {
+  const { method, headers } = request;
+  return `${method}\n${headers['content-type']}\n${headers.accept}\n${hasPreflightHeader(request)}`;
+}

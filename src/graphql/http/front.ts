@@ -1,0 +1,194 @@
+import type { ServerResponse } from 'node:http';
+import { HeaderMap, type ApolloServer, type ApolloServerPlugin } from '@apollo/server';
+import { OperationTypeNode } from 'graphql';
+import type { Passage } from '../../cache/reading.js';
+import { asError } from '../../cache/source.js';
+import { HANDOFF, type Handoff } from '../apollo.js';
+import type { Executor } from '../executor.js';
+import { isThenable } from '../fields/resolution.js';
+import { CacheRequest } from '../request.js';
+import type { Runtime } from '../runtime.js';
+import { Envelopes, type Envelope } from './envelopes.js';
+import {
+  hasJsonType,
+  parseBody,
+  plainParameters,
+  readPayload,
+  Refusal,
+  searchOf,
+  type Incoming,
+} from './incoming.js';
+import type { Answer, Memo } from './memo.js';
+import { forward, send, sendHit, sendRefusal, toBytes } from './respond.js';
+
+export interface HandlerOptions<Context, Request extends Incoming = Incoming> {
+  /** Runs for every request, memo hits included. */
+  context?: (request: Request) => Context | Promise<Context>;
+}
+
+export interface FrontParts {
+  readonly runtime: Runtime;
+  readonly memo: Memo;
+  readonly plugin: ApolloServerPlugin;
+  readonly executor: Executor | undefined;
+}
+
+interface Exchange<Context> {
+  readonly request: Incoming;
+  readonly response: ServerResponse;
+  readonly payload: string;
+  readonly context: Context;
+  readonly passage: Passage;
+}
+
+/** Answers from the memo if it can, else runs a known operation itself, else asks Apollo. */
+export class Front<Context extends object, Request extends Incoming> {
+  private readonly envelopes = new Envelopes();
+  private hasOtherHooks: boolean | undefined;
+
+  constructor(
+    private readonly parts: FrontParts,
+    private readonly apollo: ApolloServer<Context>,
+    private readonly options: HandlerOptions<Context, Request>,
+  ) {}
+
+  readonly handle = (request: Request, response: ServerResponse): void => {
+    readPayload(request, (payload) => {
+      if (payload instanceof Refusal) return sendRefusal(response, payload);
+      this.answer(request, response, payload).catch((error: unknown) => this.fail(response, error));
+    });
+  };
+
+  private async answer(request: Request, response: ServerResponse, payload: string) {
+    const { runtime, memo } = this.parts;
+    let context: Context;
+    try {
+      const made = this.options.context?.(request) ?? ({} as Context);
+      context = isThenable(made) ? await made : made;
+    } catch (error) {
+      const thrower = () => Promise.reject(asError(error));
+      return forward(response, await this.askApollo(request, response, undefined, thrower));
+    }
+
+    const passage = await runtime.engine.coherence.barrier();
+    const envelope = this.envelopes.find(request);
+    if (envelope && !passage.blind) {
+      const key = this.memoKey(envelope, context, payload);
+      const kept = memo.find(key, context, runtime.engine.clock.now());
+      if (kept) return sendHit(response, kept);
+    }
+    return this.execute({ request, response, payload, context, passage }, envelope);
+  }
+
+  private async execute(exchange: Exchange<Context>, envelope: Envelope | undefined) {
+    const { runtime, executor } = this.parts;
+    const { request, payload, context, passage } = exchange;
+    const body = request.method === 'POST' && hasJsonType(request) ? parseBody(payload) : undefined;
+
+    const parameters = envelope && !this.otherHooks() && plainParameters(request, body);
+    const prepared = parameters && executor?.find(parameters.query, parameters.operationName);
+    const isMutation = prepared && prepared.operation.operation === OperationTypeNode.MUTATION;
+    if (!executor || !prepared || (isMutation && request.method !== 'POST')) {
+      return this.executeInApollo(exchange, body, { passage });
+    }
+
+    const cacheRequest = new CacheRequest(runtime, copyOf(context), passage);
+    cacheRequest.isMutation = isMutation === true;
+    const result = await executor.run(prepared, parameters.variables, cacheRequest.root.context);
+    if (result.errors) {
+      return this.executeInApollo(exchange, body, { passage, request: cacheRequest, result });
+    }
+    const answer = {
+      body: toBytes(`${JSON.stringify(result)}\n`),
+      contentType: envelope.contentType,
+      validity: cacheRequest.validity(),
+    };
+    send(exchange.response, answer, cacheRequest.outcome);
+    this.keep(exchange, envelope, answer, cacheRequest);
+  }
+
+  private async executeInApollo(exchange: Exchange<Context>, body: unknown, handoff: Handoff) {
+    const { request, response, context } = exchange;
+    const carried = Array.isArray(body) ? {} : { [HANDOFF]: handoff };
+    const reply = await this.askApollo(request, response, body, async () =>
+      Object.assign(copyOf(context), carried),
+    );
+    const contentType = reply.headers.get('content-type');
+    if (!handoff.request || !contentType || reply.body.kind !== 'complete') {
+      return forward(response, reply);
+    }
+
+    const status = reply.status ?? 200;
+    const succeeded = handoff.succeeded && status === 200;
+    // A header that a plugin added, such as a cookie, would be missing from a hit.
+    const plain = [...reply.headers.keys()].every((name) => REPLAYED_HEADERS.has(name));
+    const validity = succeeded && plain ? handoff.request.validity() : undefined;
+    const answer = { body: toBytes(reply.body.string), contentType, validity };
+    send(response, answer, handoff.request.outcome, status);
+
+    const envelope = succeeded && this.envelopes.accept(request, contentType);
+    if (envelope) this.keep(exchange, envelope, answer, handoff.request);
+  }
+
+  private async askApollo(
+    request: Incoming,
+    response: ServerResponse,
+    body: unknown,
+    context: () => Promise<Context>,
+  ) {
+    const headers = new HeaderMap();
+    for (const [name, value] of Object.entries(request.headers)) {
+      if (value !== undefined) headers.set(name, [value].flat().join(', '));
+    }
+    const method = request.method ?? '';
+    const httpGraphQLRequest = { method, headers, search: searchOf(request), body };
+    const reply = await this.apollo.executeHTTPGraphQLRequest({ httpGraphQLRequest, context });
+    for (const [name, value] of reply.headers) response.setHeader(name, value);
+    return reply;
+  }
+
+  private keep(
+    { context, payload }: Exchange<Context>,
+    envelope: Envelope,
+    answer: Answer,
+    { reading }: CacheRequest,
+  ): void {
+    if (!answer.validity) return;
+    // Another plugin may refuse some callers, so each must get past it once for themselves.
+    const perCaller = answer.validity.private || this.otherHooks();
+    const key = this.memoKey(envelope, context, payload);
+    this.parts.memo.keep(key, perCaller ? context : undefined, answer, reading);
+  }
+
+  private memoKey(envelope: Envelope, context: Context, payload: string): string {
+    return `${envelope.id} ${this.parts.runtime.varyKey(context)} ${payload}`;
+  }
+
+  /** Whether other plugins take part in requests. Apollo does not publish its list, so doubt is a yes. */
+  private otherHooks(): boolean {
+    type Listed = ApolloServerPlugin & { __internal_plugin_id__?: string };
+    const { internals } = this.apollo as unknown as { internals?: { plugins?: Listed[] } };
+    return (this.hasOtherHooks ??=
+      internals?.plugins?.some(
+        (plugin) =>
+          plugin !== this.parts.plugin &&
+          plugin.requestDidStart !== undefined &&
+          plugin.__internal_plugin_id__ !== 'CacheControl' &&
+          plugin.__internal_plugin_id__ !== 'DisableSuggestions',
+      ) ?? true);
+  }
+
+  private fail(response: ServerResponse, error: unknown): void {
+    if (error instanceof Refusal) return sendRefusal(response, error);
+    this.parts.runtime.logger.warn(`A request failed: ${asError(error).stack}`);
+    if (response.headersSent) response.destroy();
+    else sendRefusal(response, new Refusal(500, 'INTERNAL_SERVER_ERROR', 'Internal server error.'));
+  }
+}
+
+const REPLAYED_HEADERS = new Set(['content-type', 'cache-control']);
+
+/** As in Apollo, each operation gets its own shallow copy of the context. */
+function copyOf<Context extends object>(context: Context): Context {
+  return Object.assign(Object.create(Object.getPrototypeOf(context) as object) as Context, context);
+}

@@ -1,0 +1,90 @@
+import type { IncomingMessage } from 'node:http';
+import { isRecord } from '../../cache/keys.js';
+import type { Variables } from '../executor.js';
+
+export const MAX_BODY_BYTES = 256 * 1024;
+
+/** A request that is turned away before it reaches Apollo. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Express and Fastify may have parsed the body already. */
+export type Incoming = IncomingMessage & { body?: unknown };
+
+export const hasJsonType = ({ headers }: Incoming): boolean =>
+  /^application\/json\s*(;|$)/i.test(headers['content-type'] ?? '');
+
+/** The query string of a GET or the body of a POST, one character a byte. */
+export function readPayload(request: Incoming, done: (payload: string | Refusal) => void): void {
+  if (request.method !== 'POST') return done(searchOf(request));
+  if (request.readableEnded) {
+    return done(Buffer.from(JSON.stringify(request.body) ?? '').toString('latin1'));
+  }
+  let payload = '';
+  const collect = (chunk: Buffer) => {
+    payload += chunk.toString('latin1');
+    if (payload.length <= MAX_BODY_BYTES) return;
+    request.off('data', collect).off('end', finish);
+    const message = `The request body is larger than the limit of ${MAX_BODY_BYTES} bytes.`;
+    done(new Refusal(413, 'BODY_TOO_LARGE', message));
+  };
+  const finish = () => done(payload);
+  request.on('data', collect).on('end', finish);
+}
+
+export function searchOf({ url = '' }: Incoming): string {
+  const start = url.indexOf('?');
+  return start < 0 ? '' : url.slice(start);
+}
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+export function parseBody(payload: string): unknown {
+  try {
+    return payload ? JSON.parse(utf8.decode(Buffer.from(payload, 'latin1'))) : undefined;
+  } catch (error) {
+    const message = `The request body is not JSON in UTF-8: ${(error as Error).message}`;
+    throw new Refusal(400, 'BAD_REQUEST', message);
+  }
+}
+
+export interface Parameters {
+  readonly query: string;
+  readonly operationName: string | null | undefined;
+  readonly variables: Variables;
+}
+
+/** The parameters of a plain, well-formed request. Any other is for Apollo to judge. */
+export function plainParameters(request: Incoming, body: unknown): Parameters | undefined {
+  const given = request.method === 'GET' ? parseSearch(searchOf(request)) : body;
+  if (!isRecord(given) || given['extensions'] !== undefined) return undefined;
+  const { query, operationName, variables } = given;
+  if (typeof query !== 'string') return undefined;
+  if (operationName !== undefined && operationName !== null && typeof operationName !== 'string') {
+    return undefined;
+  }
+  if (variables !== undefined && variables !== null && !isRecord(variables)) return undefined;
+  return { query, operationName, variables };
+}
+
+function parseSearch(search: string): unknown {
+  const parameters = new URLSearchParams(search);
+  const given: Record<string, unknown> = Object.fromEntries(parameters);
+  if (Object.keys(given).length < parameters.size) return undefined;
+  try {
+    for (const name of ['variables', 'extensions']) {
+      const text = parameters.get(name);
+      if (text !== null && !isRecord((given[name] = JSON.parse(text)))) return undefined;
+    }
+    return given;
+  } catch {
+    return undefined;
+  }
+}

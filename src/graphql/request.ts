@@ -1,0 +1,116 @@
+import DataLoader from 'dataloader';
+import type { Policy } from '../cache/entry.js';
+import type { Outcome, Passage, Reading } from '../cache/reading.js';
+import type { Source, Want } from '../cache/source.js';
+import type { FieldPlan } from './policy/plan.js';
+import type { Runtime } from './runtime.js';
+import { Scope } from './scope.js';
+
+/** How long, and for whom, a finished response holds. */
+export interface Validity {
+  readonly private: boolean;
+  readonly tags: readonly string[];
+  readonly expiresAt: number;
+  readonly staleWhileRevalidateUntil: number;
+  readonly staleIfErrorUntil: number;
+}
+
+/** One GraphQL operation's dealings with the cache. */
+export class CacheRequest {
+  readonly reading: Reading;
+  readonly varyKey: string;
+  /** The context that execution starts with. */
+  readonly root: Scope;
+  private = false;
+  isMutation = false;
+  private readonly scopes = new Map<FieldPlan, Scope>();
+  private dataLoaders: Map<string, DataLoader<Want, unknown, string>> | undefined;
+
+  constructor(
+    readonly runtime: Runtime,
+    readonly context: object,
+    passage: Passage,
+  ) {
+    this.reading = runtime.engine.begin(passage);
+    this.varyKey = runtime.varyKey(context);
+    this.root = new Scope(this);
+  }
+
+  /** The first use of a field narrows the response to that field's policy. */
+  scopeFor(field: FieldPlan, policy: Policy): Scope {
+    let scope = this.scopes.get(field);
+    if (scope?.policy !== policy) {
+      scope = new Scope(this, field, policy);
+      this.scopes.set(field, scope);
+      if (field.private) this.private = true;
+      if (!field.inherits) this.reading.limit(this.reading.startedAt + policy.maxAge, policy);
+    }
+    return scope;
+  }
+
+  /** Reads through the tiers, in a batch with the other reads of this tick. */
+  read<Key>(name: string, want: Want<Key>, createSource: () => Source<Key>): Promise<unknown> {
+    return this.batch(name, want, () => {
+      const source = createSource();
+      return (wants) => this.runtime.engine.reader.read(source, wants, this.reading);
+    });
+  }
+
+  /** Reads from the source alone, in a batch likewise. */
+  bypass<Key>(name: string, want: Want<Key>, createSource: () => Source<Key>): Promise<unknown> {
+    this.reading.bypassed = true;
+    this.reading.forbidKeeping();
+    return this.batch(`bypass ${name}`, want, () => {
+      const source = createSource();
+      return (wants) => source.load(wants.map(({ argument }) => argument));
+    });
+  }
+
+  clearLoaders(): void {
+    this.dataLoaders = undefined;
+  }
+
+  /** Makes the writes committed so far visible, to this request and to every later one. */
+  async settle(tags: readonly string[] = []): Promise<void> {
+    const { coherence } = this.runtime.engine;
+    await (tags.length > 0 ? coherence.invalidate(tags) : coherence.settle());
+    this.reading.blind = coherence.blind;
+    this.clearLoaders();
+  }
+
+  get outcome(): Outcome {
+    if (this.isMutation || !this.runtime.enabled) return 'BYPASS';
+    for (const { field, awaited, usedLoader } of this.scopes.values()) {
+      // A resolver that waited, but not for a loader, has asked a source of its own.
+      if (awaited && !usedLoader && !field?.served) this.reading.bypassed = true;
+    }
+    return this.reading.outcome;
+  }
+
+  /** Undefined if the response may not be kept. Ask only about one with no errors. */
+  validity(): Validity | undefined {
+    const { reading, runtime } = this;
+    const { expiresAt, staleWhileRevalidateUntil, staleIfErrorUntil } = reading;
+    if (this.isMutation || !runtime.enabled || reading.blind) return undefined;
+    if (expiresAt <= reading.startedAt || expiresAt === Infinity) return undefined;
+    if (this.private && runtime.caller.length === 0) return undefined;
+    const tags = reading.tags();
+    return { private: this.private, tags, expiresAt, staleWhileRevalidateUntil, staleIfErrorUntil };
+  }
+
+  private batch<Key>(
+    name: string,
+    want: Want<Key>,
+    createBatchLoad: () => DataLoader.BatchLoadFn<Want<Key>, unknown>,
+  ): Promise<unknown> {
+    this.dataLoaders ??= new Map();
+    let loader = this.dataLoaders.get(name);
+    if (!loader) {
+      loader = new DataLoader(createBatchLoad() as DataLoader.BatchLoadFn<Want, unknown>, {
+        cacheKeyFn: ({ key, policy, newerThan = '' }) => `${policy.maxAge} ${newerThan} ${key}`,
+      });
+      this.dataLoaders.set(name, loader);
+    }
+    return loader.load(want);
+  }
+}

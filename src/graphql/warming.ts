@@ -1,0 +1,30 @@
+import { asError } from '../cache/source.js';
+import type { Runtime } from './runtime.js';
+
+const LEASE_MS = 30_000;
+
+/** Runs the warmers at start-up and whenever Redis returns, on the replica that takes the lease. */
+export function startWarming(
+  { engine, enabled, logger }: Runtime,
+  warmers: (() => Promise<unknown>)[],
+) {
+  if (!enabled || !engine.stampedeProtection || warmers.length === 0) return;
+  let running = false;
+
+  async function warm(): Promise<void> {
+    if (running) return;
+    running = true;
+    try {
+      const lease = `${engine.prefix}:warming:${engine.redis?.relay.epoch}`;
+      const taken = await engine.tryRedis((redis) => redis.set(lease, '1', 'PX', LEASE_MS, 'NX'));
+      if (taken || !engine.redis) for (const warmer of warmers) await warmer();
+    } catch (error) {
+      logger.warn(`Warming the cache failed: ${asError(error).message}`);
+    } finally {
+      running = false;
+    }
+  }
+
+  engine.events.on('redis', (state) => state === 'trusted' && void warm());
+  void warm();
+}
