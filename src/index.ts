@@ -7,3 +7,6 @@ export { createCache, type Cache } from './graphql/cache.js';
 export type { Loader } from './graphql/loader.js';
 export type { CacheOptions } from './graphql/options.js';
 export type { Overrides } from './graphql/policy/hints.js';
+export * from './graphql/edge/exports.js';
+export * from './graphql/explain/exports.js';
+export * from './graphql/observe/exports.js';

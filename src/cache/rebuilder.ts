@@ -109,7 +109,7 @@ export class Rebuilder {
     const owner = into?.owner;
     const renewal =
       owner &&
-      setInterval(() => into.redis.store.renew(lookups, owner).catch(() => {}), LOCK_MS / 3);
+      setInterval(() => void into.redis.store.renew(lookups, owner).catch(() => {}), LOCK_MS / 3);
     const stored: (StoredEntry | undefined)[] = [];
     try {
       const { values, loadedAt, loadMs } = await this.query(source, jobs);

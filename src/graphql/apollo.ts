@@ -1,8 +1,9 @@
 import type { ApolloServerPlugin, BaseContext, GraphQLRequestListener } from '@apollo/server';
 import { execute, OperationTypeNode, type ExecutionResult, type GraphQLSchema } from 'graphql';
 import type { Outcome, Passage } from '../cache/reading.js';
+import type { Edge } from './edge/edge.js';
 import type { Executor } from './executor.js';
-import { cacheHeaders } from './http/cache-headers.js';
+import type { Observer } from './observe/observer.js';
 import { CacheRequest } from './request.js';
 import type { Runtime } from './runtime.js';
 
@@ -21,19 +22,27 @@ const handoffOf = (context: object) => (context as { [HANDOFF]?: Handoff })[HAND
 
 const BEST_TO_WORST: Outcome[] = ['HIT', 'STALE', 'BYPASS', 'MISS'];
 
-export interface Lifecycle {
+export interface PluginParts {
+  readonly runtime: Runtime;
+  readonly edge: Edge;
+  readonly observer: Observer;
   start(schema: GraphQLSchema): Promise<void>;
   stop(): Promise<void>;
 }
 
-export function createPlugin(runtime: Runtime, lifecycle: Lifecycle): ApolloServerPlugin {
+export function createPlugin(cache: PluginParts): ApolloServerPlugin {
+  const { runtime, edge, observer } = cache;
   return {
     async serverWillStart({ schema }) {
-      await lifecycle.start(schema);
-      return { serverWillStop: () => lifecycle.stop() };
+      await cache.start(schema);
+      return { serverWillStop: () => cache.stop() };
     },
 
-    async requestDidStart({ contextValue }): Promise<GraphQLRequestListener<BaseContext>> {
+    async requestDidStart({
+      contextValue,
+      request: { http: incoming },
+    }): Promise<GraphQLRequestListener<BaseContext>> {
+      const arrivedAt = performance.now();
       const handoff = handoffOf(contextValue);
       let request = handoff?.request;
       return {
@@ -50,7 +59,18 @@ export function createPlugin(runtime: Runtime, lifecycle: Lifecycle): ApolloServ
 
         async willSendResponse({ response: { body, http }, requestIsBatched }) {
           const succeeded = body.kind === 'single' && !body.singleResult.errors;
+          if (
+            request &&
+            body.kind === 'single' &&
+            observer.wantsTrace((name) => incoming?.headers.get(name))
+          ) {
+            const { singleResult } = body;
+            singleResult.extensions = { ...singleResult.extensions, ...observer.trace(request) };
+            request.reading.forbidKeeping();
+          }
           if (handoff) return void Object.assign(handoff, { request, succeeded });
+
+          if (request) observer.executed(request, arrivedAt);
 
           // The operations of a batch share their headers.
           const outcomes = [request?.outcome ?? 'BYPASS', http.headers.get('x-cache')];
@@ -59,7 +79,7 @@ export function createPlugin(runtime: Runtime, lifecycle: Lifecycle): ApolloServ
             BEST_TO_WORST.findLast((one) => outcomes.includes(one)) ?? '',
           );
           const validity = succeeded && !requestIsBatched ? request?.validity() : undefined;
-          for (const [name, value] of Object.entries(cacheHeaders(validity))) {
+          for (const [name, value] of Object.entries(edge.headers(validity, incoming?.method))) {
             http.headers.set(name, value);
           }
         },
@@ -68,7 +88,7 @@ export function createPlugin(runtime: Runtime, lifecycle: Lifecycle): ApolloServ
   };
 }
 
-interface GatewayRequest {
+export interface GatewayRequest {
   readonly context: object;
   readonly source: string;
   readonly request: { operationName?: string; variables?: Record<string, unknown> };

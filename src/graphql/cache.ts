@@ -6,6 +6,8 @@ import { within } from '../cache/clock.js';
 import type { EngineStatus } from '../cache/engine.js';
 import { digest } from '../cache/keys.js';
 import { createGateway, createPlugin } from './apollo.js';
+import { Edge } from './edge/edge.js';
+import { PersistedQueries } from './edge/persisted-queries.js';
 import { Executor } from './executor.js';
 import { instrumentSchema } from './fields/instrument.js';
 import { Front, type HandlerOptions } from './http/front.js';
@@ -17,6 +19,8 @@ import {
   type LoaderOptions,
   type SingleLoaderOptions,
 } from './loader.js';
+import { Limits } from './limits/limits.js';
+import { Observer, type OperatorOptions } from './observe/observer.js';
 import { logEvents } from './log-events.js';
 import type { CacheOptions } from './options.js';
 import { PolicyError } from './policy/mistakes.js';
@@ -46,13 +50,23 @@ export class Cache<Context extends object> {
   readonly loaders = new Map<string, Loader<Context, never, unknown>>();
   /** @internal */
   plan: SchemaPlan | undefined;
+  /** @internal */
+  readonly edge: Edge;
+  /** @internal */
+  readonly observer: Observer;
+  private readonly persistedQueries: PersistedQueries;
+  private readonly limits: Limits;
   private executor: Executor | undefined;
   private readonly warmers: (() => Promise<unknown>)[] = [];
 
   constructor(private readonly options: CacheOptions<Context>) {
     this.runtime = new Runtime(options as CacheOptions<Record<string, unknown>>);
     this.memo = new Memo(this.runtime);
-    this.plugin = createPlugin(this.runtime, this);
+    this.edge = new Edge(this.runtime, options.cdn);
+    this.observer = new Observer(this);
+    this.persistedQueries = new PersistedQueries(this.runtime);
+    this.limits = new Limits(options.limits);
+    this.plugin = createPlugin(this);
     logEvents(this.runtime);
   }
 
@@ -80,8 +94,10 @@ export class Cache<Context extends object> {
 
   /** Apollo's options for the plugin and compiled execution together. They replace `schema`. */
   apolloOptions(schema: GraphQLSchema) {
-    this.executor = new Executor(schema);
+    this.executor = new Executor(schema, this.limits);
     return {
+      ...this.limits.apolloOptions(),
+      persistedQueries: { cache: this.persistedQueries },
       gateway: createGateway(schema, this.executor),
       plugins: [this.plugin, ApolloServerPluginCacheControlDisabled()],
     };
@@ -92,8 +108,14 @@ export class Cache<Context extends object> {
     apollo: ApolloServer<Context>,
     options: HandlerOptions<Context, Request> = {},
   ): (request: Request, response: ServerResponse) => void {
-    const { runtime, memo, plugin, executor } = this;
-    return new Front({ runtime, memo, plugin, executor }, apollo, options).handle;
+    const { runtime, memo, edge, persistedQueries, limits, observer, plugin, executor } = this;
+    const parts = { runtime, memo, edge, persistedQueries, limits, observer, plugin, executor };
+    return new Front(parts, apollo, options).handle;
+  }
+
+  /** A node:http listener for the metrics and the live page. It returns false for other paths. */
+  operator(options: OperatorOptions) {
+    return this.observer.operator(options);
   }
 
   /** Invalidates tags on every replica, for changes that no followed table reports. */
@@ -153,11 +175,15 @@ export class Cache<Context extends object> {
       instrumentSchema(this.runtime, this.plan);
     }
     await this.runtime.engine.start(version);
+    await this.edge.start();
+    this.observer.start();
     startWarming(this.runtime, this.warmers);
   }
 
-  stop(): Promise<void> {
-    return this.runtime.engine.stop();
+  async stop(): Promise<void> {
+    this.observer.stop();
+    await this.edge.stop();
+    await this.runtime.engine.stop();
   }
 
   /** Changes with the schema and the code that loads, so that a deploy never reads an old shape. */

@@ -10,12 +10,15 @@ import {
 import { compileQuery, isCompiledQuery, type CompiledQuery } from 'graphql-jit';
 import { SegmentedLru } from '../cache/segmented-lru.js';
 import { isThenable, type Resolver } from './fields/resolution.js';
+import type { Limits } from './limits/limits.js';
 
 /** An operation that Apollo has parsed and validated. */
 export interface Prepared {
   readonly document: DocumentNode;
   readonly operation: OperationDefinitionNode;
   readonly bytes: number;
+  /** Gives an error if these variables take the operation past a limit. */
+  readonly guard: (variables: Variables) => GraphQLError | undefined;
   runs: number;
   compiled?: CompiledQuery;
 }
@@ -32,7 +35,10 @@ const BYTES_PER_CHARACTER = 400;
 export class Executor {
   private readonly operations = new SegmentedLru<Prepared>(MAX_BYTES);
 
-  constructor(private readonly schema: GraphQLSchema) {}
+  constructor(
+    private readonly schema: GraphQLSchema,
+    private readonly limits: Limits,
+  ) {}
 
   find(source: string, operationName: string | null | undefined): Prepared | undefined {
     return this.operations.get(keyOf(source, operationName));
@@ -46,7 +52,14 @@ export class Executor {
   ): Prepared {
     let prepared = this.find(source, operationName);
     if (!prepared) {
-      prepared = { document, operation, runs: 0, bytes: source.length * BYTES_PER_CHARACTER };
+      const guard = this.limits.guard(this.schema, document, operation);
+      prepared = {
+        document,
+        operation,
+        guard,
+        runs: 0,
+        bytes: source.length * BYTES_PER_CHARACTER,
+      };
       this.operations.set(keyOf(source, operationName), prepared);
     }
     return prepared;
@@ -56,6 +69,8 @@ export class Executor {
     const { schema } = this;
     const { document, operation } = prepared;
     const operationName = operation.name?.value;
+    const refusal = prepared.guard(variables);
+    if (refusal) return { errors: [refusal] };
     if (++prepared.runs === COMPILE_AT_RUN) {
       const compiled = compileQuery(schema, document, operationName);
       if (isCompiledQuery(compiled)) prepared.compiled = compiled;

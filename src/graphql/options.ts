@@ -1,4 +1,6 @@
 import type { EngineOptions } from '../cache/engine.js';
+import type { CdnOptions } from './edge/edge.js';
+import type { LimitOptions } from './limits/limits.js';
 import type { Overrides } from './policy/hints.js';
 
 /** `console` and pino both fit. */
@@ -21,5 +23,7 @@ export interface CacheOptions<Context> extends EngineOptions {
   /** Off, every read goes to its source, while writes still invalidate. */
   enabled?: boolean;
   overrides?: Overrides;
+  limits?: LimitOptions;
+  cdn?: CdnOptions;
   logger?: Logger;
 }

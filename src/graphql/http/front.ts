@@ -4,8 +4,12 @@ import { OperationTypeNode } from 'graphql';
 import type { Passage } from '../../cache/reading.js';
 import { asError } from '../../cache/source.js';
 import { HANDOFF, type Handoff } from '../apollo.js';
+import type { Edge } from '../edge/edge.js';
+import type { PersistedQueries } from '../edge/persisted-queries.js';
 import type { Executor } from '../executor.js';
 import { isThenable } from '../fields/resolution.js';
+import type { Limits } from '../limits/limits.js';
+import type { Observer, Usage } from '../observe/observer.js';
 import { CacheRequest } from '../request.js';
 import type { Runtime } from '../runtime.js';
 import { Envelopes, type Envelope } from './envelopes.js';
@@ -29,6 +33,10 @@ export interface HandlerOptions<Context, Request extends Incoming = Incoming> {
 export interface FrontParts {
   readonly runtime: Runtime;
   readonly memo: Memo;
+  readonly edge: Edge;
+  readonly persistedQueries: PersistedQueries;
+  readonly limits: Limits;
+  readonly observer: Observer;
   readonly plugin: ApolloServerPlugin;
   readonly executor: Executor | undefined;
 }
@@ -39,6 +47,7 @@ interface Exchange<Context> {
   readonly payload: string;
   readonly context: Context;
   readonly passage: Passage;
+  readonly arrivedAt: number;
 }
 
 /** Answers from the memo if it can, else runs a known operation itself, else asks Apollo. */
@@ -54,13 +63,14 @@ export class Front<Context extends object, Request extends Incoming> {
 
   readonly handle = (request: Request, response: ServerResponse): void => {
     readPayload(request, (payload) => {
-      if (payload instanceof Refusal) return sendRefusal(response, payload);
+      if (payload instanceof Refusal) return sendRefusal(this.parts.edge, response, payload);
       this.answer(request, response, payload).catch((error: unknown) => this.fail(response, error));
     });
   };
 
   private async answer(request: Request, response: ServerResponse, payload: string) {
-    const { runtime, memo } = this.parts;
+    const { runtime, memo, edge, observer } = this.parts;
+    const arrivedAt = performance.now();
     let context: Context;
     try {
       const made = this.options.context?.(request) ?? ({} as Context);
@@ -71,21 +81,28 @@ export class Front<Context extends object, Request extends Incoming> {
     }
 
     const passage = await runtime.engine.coherence.barrier();
-    const envelope = this.envelopes.find(request);
+    const traced = observer.wantsTrace((name) => request.headers[name]?.toString());
+    const envelope = traced ? undefined : this.envelopes.find(request);
     if (envelope && !passage.blind) {
       const key = this.memoKey(envelope, context, payload);
-      const kept = memo.find(key, context, runtime.engine.clock.now());
-      if (kept) return sendHit(response, kept);
+      const now = runtime.engine.clock.now();
+      const kept = memo.find(key, context, now);
+      if (kept) {
+        sendHit(edge, response, kept, now);
+        return observer.hit(kept.usage, arrivedAt);
+      }
     }
-    return this.execute({ request, response, payload, context, passage }, envelope);
+    return this.execute({ request, response, payload, context, passage, arrivedAt }, envelope);
   }
 
   private async execute(exchange: Exchange<Context>, envelope: Envelope | undefined) {
-    const { runtime, executor } = this.parts;
+    const { runtime, executor, edge, persistedQueries, limits, observer } = this.parts;
     const { request, payload, context, passage } = exchange;
     const body = request.method === 'POST' && hasJsonType(request) ? parseBody(payload) : undefined;
+    limits.checkBody(body);
 
-    const parameters = envelope && !this.otherHooks() && plainParameters(request, body);
+    const parameters =
+      envelope && !this.otherHooks() && plainParameters(request, body, persistedQueries);
     const prepared = parameters && executor?.find(parameters.query, parameters.operationName);
     const isMutation = prepared && prepared.operation.operation === OperationTypeNode.MUTATION;
     if (!executor || !prepared || (isMutation && request.method !== 'POST')) {
@@ -103,8 +120,9 @@ export class Front<Context extends object, Request extends Incoming> {
       contentType: envelope.contentType,
       validity: cacheRequest.validity(),
     };
-    send(exchange.response, answer, cacheRequest.outcome);
-    this.keep(exchange, envelope, answer, cacheRequest);
+    send(edge, exchange.response, answer, cacheRequest.outcome);
+    const usage = observer.executed(cacheRequest, exchange.arrivedAt);
+    this.keep(exchange, envelope, answer, cacheRequest, usage);
   }
 
   private async executeInApollo(exchange: Exchange<Context>, body: unknown, handoff: Handoff) {
@@ -124,10 +142,11 @@ export class Front<Context extends object, Request extends Incoming> {
     const plain = [...reply.headers.keys()].every((name) => REPLAYED_HEADERS.has(name));
     const validity = succeeded && plain ? handoff.request.validity() : undefined;
     const answer = { body: toBytes(reply.body.string), contentType, validity };
-    send(response, answer, handoff.request.outcome, status);
+    send(this.parts.edge, response, answer, handoff.request.outcome, status);
+    const usage = this.parts.observer.executed(handoff.request, exchange.arrivedAt);
 
     const envelope = succeeded && this.envelopes.accept(request, contentType);
-    if (envelope) this.keep(exchange, envelope, answer, handoff.request);
+    if (envelope) this.keep(exchange, envelope, answer, handoff.request, usage);
   }
 
   private async askApollo(
@@ -152,12 +171,13 @@ export class Front<Context extends object, Request extends Incoming> {
     envelope: Envelope,
     answer: Answer,
     { reading }: CacheRequest,
+    usage: Usage,
   ): void {
     if (!answer.validity) return;
     // Another plugin may refuse some callers, so each must get past it once for themselves.
     const perCaller = answer.validity.private || this.otherHooks();
     const key = this.memoKey(envelope, context, payload);
-    this.parts.memo.keep(key, perCaller ? context : undefined, answer, reading);
+    this.parts.memo.keep(key, perCaller ? context : undefined, answer, reading, usage);
   }
 
   private memoKey(envelope: Envelope, context: Context, payload: string): string {
@@ -179,10 +199,15 @@ export class Front<Context extends object, Request extends Incoming> {
   }
 
   private fail(response: ServerResponse, error: unknown): void {
-    if (error instanceof Refusal) return sendRefusal(response, error);
+    if (error instanceof Refusal) return sendRefusal(this.parts.edge, response, error);
     this.parts.runtime.logger.warn(`A request failed: ${asError(error).stack}`);
     if (response.headersSent) response.destroy();
-    else sendRefusal(response, new Refusal(500, 'INTERNAL_SERVER_ERROR', 'Internal server error.'));
+    else
+      sendRefusal(
+        this.parts.edge,
+        response,
+        new Refusal(500, 'INTERNAL_SERVER_ERROR', 'Internal server error.'),
+      );
   }
 }
 

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { isRecord } from '../../cache/keys.js';
+import type { PersistedQueries } from '../edge/persisted-queries.js';
 import type { Variables } from '../executor.js';
 
 export const MAX_BODY_BYTES = 256 * 1024;
@@ -62,7 +63,11 @@ export interface Parameters {
 }
 
 /** The parameters of a plain, well-formed request. Any other is for Apollo to judge. */
-export function plainParameters(request: Incoming, body: unknown): Parameters | undefined {
+export function plainParameters(
+  request: Incoming,
+  body: unknown,
+  _persisted: PersistedQueries,
+): Parameters | undefined {
   const given = request.method === 'GET' ? parseSearch(searchOf(request)) : body;
   if (!isRecord(given) || given['extensions'] !== undefined) return undefined;
   const { query, operationName, variables } = given;

@@ -1,5 +1,6 @@
 import type { Dependent } from '../../cache/invalidations.js';
 import { SegmentedLru } from '../../cache/segmented-lru.js';
+import type { Usage } from '../observe/observer.js';
 import type { Validity } from '../request.js';
 import type { Runtime } from '../runtime.js';
 
@@ -13,8 +14,10 @@ export interface Answer {
 export interface KeptAnswer extends Answer, Dependent {
   readonly refreshAt: number;
   readonly bytes: number;
-  /** The headers of a hit, made once. */
-  headers?: string[];
+  readonly usage: Usage;
+  /** The headers of a hit, made once and used until `headersUntil`. */
+  headers: string[] | undefined;
+  headersUntil: number;
 }
 
 const OVERHEAD_BYTES = 700;
@@ -39,11 +42,23 @@ export class Memo {
     context: object | undefined,
     { body, contentType, validity }: Answer,
     { sequence, refreshAt }: { sequence: number; refreshAt: number },
+    usage: Usage,
   ): void {
     if (!validity) return;
     const { tags } = validity;
     const bytes = OVERHEAD_BYTES + 2 * key.length + body.length + tags.length * BYTES_PER_TAG;
-    const kept = { body, contentType, validity, tags, currentAt: sequence, refreshAt, bytes };
+    const kept = {
+      body,
+      contentType,
+      validity,
+      tags,
+      currentAt: sequence,
+      refreshAt,
+      bytes,
+      usage,
+      headers: undefined,
+      headersUntil: 0,
+    };
     if (!this.runtime.engine.invalidations.isCurrent(kept)) return;
     this.answers.set(context ? this.privateKey(key, context) : key, kept);
   }

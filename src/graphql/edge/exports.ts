@@ -1,0 +1,1 @@
+export type { CdnOptions } from './edge.js';

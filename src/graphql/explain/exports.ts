@@ -1,0 +1,1 @@
+export type { Mistake } from '../policy/mistakes.js';

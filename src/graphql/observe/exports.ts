@@ -1,0 +1,1 @@
+export type { OperatorOptions } from './observer.js';
