@@ -45,6 +45,7 @@ export class Engine {
   readonly events: EngineEvents = new EventEmitter();
   readonly invalidations = new Invalidations(this.events);
   readonly prefix: string;
+  readonly sql: Sql | undefined;
   readonly tables: readonly FollowedTable[];
   readonly stampedeProtection: boolean;
   readonly memoryBytes: number;
@@ -67,6 +68,7 @@ export class Engine {
       throw new TypeError('Expected `sql` beside `tables`: without it their changes go unseen.');
     }
     this.prefix = prefix;
+    this.sql = sql;
     this.tables = tables;
     this.stampedeProtection = stampedeProtection;
     this.memoryBytes = memoryBytes;

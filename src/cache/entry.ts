@@ -22,6 +22,8 @@ export interface Timing {
 
 export interface Entry extends Timing, Dependent {
   readonly key: string;
+  /** What its source was asked for, if that is plain data, so that it can be asked again. */
+  readonly argument?: unknown;
   readonly value: unknown;
   /** The value as a settled promise, made once for all the entry's hits. */
   settled?: Promise<unknown>;

@@ -152,7 +152,18 @@ export class Reader {
         if ('entry' in outcome && !alone) this.keep(outcome.entry);
         resolve(outcome);
       };
-      jobs.push({ key, argument, policy, newerThan, tags, currentAt, background, finish });
+      const keptArgument = source.transientArguments ? undefined : argument;
+      jobs.push({
+        key,
+        argument,
+        keptArgument,
+        policy,
+        newerThan,
+        tags,
+        currentAt,
+        background,
+        finish,
+      });
     });
     if (this.protect && !alone) this.flights.set(key, { tags, currentAt, result });
     return result;

@@ -27,6 +27,7 @@ export interface RebuildLimit {
 export interface Job<Key = unknown> extends Want<Key> {
   readonly tags: readonly string[];
   readonly currentAt: number;
+  readonly keptArgument: unknown;
   /** No reader is waiting, so an expired value is of no use. */
   readonly background: boolean;
   readonly finish: (result: Found | Failed) => void;
@@ -205,12 +206,13 @@ export class Rebuilder {
     }
   }
 
-  private entryOf({ key, tags, currentAt }: Job, stored: StoredEntry): Entry {
+  private entryOf({ key, tags, currentAt, keptArgument }: Job, stored: StoredEntry): Entry {
     const { loadedAt, loadMs, chance, cap, encoded } = stored;
     const value = this.codec.decode(encoded);
     const bytes = ENTRY_OVERHEAD_BYTES + 2 * (key.length + encoded.length);
     return {
       key,
+      argument: keptArgument,
       tags,
       currentAt,
       value,

@@ -108,6 +108,7 @@ function sourceOf(request: CacheRequest, field: FieldPlan): Source<Attempt> {
   return {
     name: field.coordinate,
     retention: 0,
+    transientArguments: true,
     tagsOf: ({ args, parent }) => fillTags(field.tags, request, [args, parent]),
     load: (attempts) => Promise.all(attempts.map((attempt) => runWatched(field, attempt))),
   };
