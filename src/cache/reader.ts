@@ -1,6 +1,7 @@
 import type { Clock } from './clock.js';
 import { expiryOf, refreshTimeOf, staleLimitOf, type Entry, type Policy } from './entry.js';
 import type { Dependent, Invalidations } from './invalidations.js';
+import { Merger } from './merger.js';
 import type { MissCause, Read, Reading } from './reading.js';
 import type { Job, Rebuilder } from './rebuilder.js';
 import { RedisBudget } from './redis/link.js';
@@ -14,6 +15,7 @@ interface Flight extends Dependent {
 /** Answers a request's reads from memory, and shares one flight among all who miss a key. */
 export class Reader {
   private readonly flights = new Map<string, Flight>();
+  private readonly merger: Merger;
 
   constructor(
     private readonly memory: SegmentedLru<Entry>,
@@ -22,7 +24,9 @@ export class Reader {
     private readonly withTableTags: (tags: readonly string[]) => readonly string[],
     private readonly protect: boolean,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.merger = new Merger(rebuilder);
+  }
 
   /** The fast path: an entry in memory that needs no further work. */
   peek(key: string, policy: Policy, reading: Reading): Entry | undefined {
@@ -154,6 +158,7 @@ export class Reader {
       };
       const keptArgument = source.transientArguments ? undefined : argument;
       jobs.push({
+        source,
         key,
         argument,
         keptArgument,
@@ -172,6 +177,8 @@ export class Reader {
   private launch<Key>(source: Source<Key>, jobs: Job<Key>[], reading: Reading, alone: boolean) {
     if (jobs.length === 0) return;
     if (alone) void this.rebuilder.load(source, jobs);
+    // Merging would hide a stampede, which is what turning protection off is meant to show.
+    else if (this.protect) this.merger.fetch(source, jobs, reading.budget);
     else void this.rebuilder.fetch(source, jobs, reading.budget);
   }
 

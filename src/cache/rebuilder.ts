@@ -25,12 +25,14 @@ export interface RebuildLimit {
 
 /** A want on its way through Redis, the lock and the source. */
 export interface Job<Key = unknown> extends Want<Key> {
+  /** The source of the request that asked. */
+  readonly source: Source<Key>;
   readonly tags: readonly string[];
   readonly currentAt: number;
   readonly keptArgument: unknown;
   /** No reader is waiting, so an expired value is of no use. */
   readonly background: boolean;
-  readonly finish: (result: Found | Failed) => void;
+  finish: (result: Found | Failed) => void;
   lookup?: Lookup;
 }
 
@@ -129,9 +131,10 @@ export class Rebuilder {
 
     const { relay, store } = into.redis;
     const now = this.clock.now();
+    const retention = retentionFor(source, jobs);
     const fills = lookups.map((lookup, index) => {
       const entry = stored[index];
-      const end = entry ? Math.min(entry.loadedAt + retentionFor(source, jobs), entry.cap) : now;
+      const end = entry ? Math.min(entry.loadedAt + retention, entry.cap) : now;
       return { lookup, entry, ttl: Math.ceil(end - now) };
     });
     // The stamp makes a late or lost store harmless, so nobody waits for it.
@@ -142,7 +145,7 @@ export class Rebuilder {
   private query<Key>(source: Source<Key>, jobs: Job<Key>[]) {
     return this.slots.execute(async () => {
       const loadedAt = Math.floor(this.clock.now());
-      const values = await source.load(jobs.map((job) => job.argument));
+      const values = await loadTogether(jobs);
       const loadMs = this.clock.now() - loadedAt;
       this.events.emit('loaded', source.name, jobs.length, loadMs);
       return { values, loadedAt, loadMs };
@@ -235,10 +238,28 @@ export class Rebuilder {
   }
 }
 
+/** One request's bad key must not fail the requests merged with it, so they try again apart. */
+async function loadTogether<Key>(jobs: Job<Key>[]): Promise<readonly unknown[]> {
+  const sources = [...new Set(jobs.map((job) => job.source))];
+  try {
+    return (await sources[0]?.load(jobs.map((job) => job.argument))) ?? [];
+  } catch (error) {
+    if (sources.length === 1) throw error;
+  }
+  const values = new Map<Job<Key>, unknown>();
+  const loadApart = async (source: Source<Key>) => {
+    const own = jobs.filter((job) => job.source === source);
+    const loaded = await loadTogether(own).catch((error: unknown) => own.map(() => asError(error)));
+    own.forEach((job, index) => values.set(job, loaded[index]));
+  };
+  await Promise.all(sources.map(loadApart));
+  return jobs.map((job) => values.get(job));
+}
+
 const lookupsOf = (jobs: Job[]) => jobs.flatMap((job) => job.lookup ?? []);
 
-const retentionFor = (source: { retention: number }, [job]: Job[]) =>
-  Math.max(source.retention, job ? retentionOf(job.policy) : 0);
+const retentionFor = (source: { retention: number }, jobs: Job[]) =>
+  jobs.reduce((longest, job) => Math.max(longest, retentionOf(job.policy)), source.retention);
 
 function causeOf(lookup: Lookup | undefined) {
   if (lookup?.invalidated) return 'invalidated';

@@ -16,6 +16,8 @@ export interface Source<Key = unknown> {
   readonly name: string;
   /** The longest that any reader keeps this source's values, in milliseconds. */
   readonly retention: number;
+  /** Sources with the same key can load each other's arguments in one call. */
+  readonly mergeKey?: string;
   /** Its arguments belong to one request, so entries must not hold on to them. */
   readonly transientArguments?: boolean;
   /** Tags come from the key alone, so that their tokens can be read before the query. */

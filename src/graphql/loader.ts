@@ -135,6 +135,7 @@ export class Loader<Context, Key, Value> {
     return {
       name,
       retention,
+      mergeKey: 'loadOne' in options ? undefined : `${name}:${request.varyKey}`,
       tagsOf: (key) => this.tagsOf(key, request.context),
       load: (keys) => this.query([...keys], new LoadScope(request, name).context as Context),
       capOf: (value) =>

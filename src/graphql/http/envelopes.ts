@@ -15,9 +15,19 @@ export interface Envelope {
 export class Envelopes {
   private readonly accepted = new LRUCache<string, Envelope>({ max: 200 });
   private readonly ids = new Map<string, number>();
+  /** Most requests are like the one before, and comparing costs less than making a key. */
+  private last: { method?: string; type?: string; accept?: string; envelope: Envelope } | undefined;
 
   find(request: Incoming): Envelope | undefined {
-    return this.accepted.get(keyOf(request));
+    const { last } = this;
+    const { method, headers } = request;
+    const { 'content-type': type, accept } = headers;
+    if (last && last.type === type && last.accept === accept && last.method === method) {
+      return last.envelope;
+    }
+    const envelope = this.accepted.get(keyOf(request));
+    if (envelope && hasJsonType(request)) this.last = { method, type, accept, envelope };
+    return envelope;
   }
 
   accept(request: Incoming, contentType: string): Envelope | undefined {

@@ -48,6 +48,8 @@ interface Exchange<Context> {
   readonly context: Context;
   readonly passage: Passage;
   readonly arrivedAt: number;
+  /** The memo key, if the envelope was known on arrival. */
+  readonly key: string | undefined;
 }
 
 /** Answers from the memo if it can, else runs a known operation itself, else asks Apollo. */
@@ -83,8 +85,8 @@ export class Front<Context extends object, Request extends Incoming> {
     const passage = await runtime.engine.coherence.barrier();
     const traced = observer.wantsTrace((name) => request.headers[name]?.toString());
     const envelope = traced ? undefined : this.envelopes.find(request);
-    if (envelope && !passage.blind) {
-      const key = this.memoKey(envelope, context, payload);
+    const key = envelope && this.memoKey(envelope, context, payload);
+    if (key && !passage.blind) {
       const now = runtime.engine.clock.now();
       const kept = memo.find(key, context, now);
       if (kept) {
@@ -92,7 +94,7 @@ export class Front<Context extends object, Request extends Incoming> {
         return observer.hit(kept.usage, arrivedAt);
       }
     }
-    return this.execute({ request, response, payload, context, passage, arrivedAt }, envelope);
+    return this.execute({ request, response, payload, context, passage, arrivedAt, key }, envelope);
   }
 
   private async execute(exchange: Exchange<Context>, envelope: Envelope | undefined) {
@@ -167,7 +169,7 @@ export class Front<Context extends object, Request extends Incoming> {
   }
 
   private keep(
-    { context, payload }: Exchange<Context>,
+    { context, payload, key: knownKey }: Exchange<Context>,
     envelope: Envelope,
     answer: Answer,
     { reading }: CacheRequest,
@@ -176,7 +178,7 @@ export class Front<Context extends object, Request extends Incoming> {
     if (!answer.validity) return;
     // Another plugin may refuse some callers, so each must get past it once for themselves.
     const perCaller = answer.validity.private || this.otherHooks();
-    const key = this.memoKey(envelope, context, payload);
+    const key = knownKey ?? this.memoKey(envelope, context, payload);
     this.parts.memo.keep(key, perCaller ? context : undefined, answer, reading, usage);
   }
 
@@ -193,8 +195,7 @@ export class Front<Context extends object, Request extends Incoming> {
         (plugin) =>
           plugin !== this.parts.plugin &&
           plugin.requestDidStart !== undefined &&
-          plugin.__internal_plugin_id__ !== 'CacheControl' &&
-          plugin.__internal_plugin_id__ !== 'DisableSuggestions',
+          !PASSIVE_PLUGINS.has(plugin.__internal_plugin_id__ ?? ''),
       ) ?? true);
   }
 
@@ -210,6 +211,9 @@ export class Front<Context extends object, Request extends Incoming> {
       );
   }
 }
+
+/** Apollo installs these by itself, and they never refuse or count a request. */
+const PASSIVE_PLUGINS = new Set(['CacheControl', 'DisableSuggestions', 'InlineTrace']);
 
 const REPLAYED_HEADERS = new Set(['content-type', 'cache-control']);
 

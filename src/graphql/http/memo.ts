@@ -1,4 +1,5 @@
 import type { Dependent } from '../../cache/invalidations.js';
+import { nonce } from '../../cache/nonce.js';
 import { SegmentedLru } from '../../cache/segmented-lru.js';
 import type { Usage } from '../observe/observer.js';
 import type { Validity } from '../request.js';
@@ -20,58 +21,80 @@ export interface KeptAnswer extends Answer, Dependent {
   headersUntil: number;
 }
 
+/** Stands where a shared answer would, and says under what name each caller's own is kept. */
+interface PerCaller {
+  readonly name: string;
+  readonly bytes: number;
+}
+
 const OVERHEAD_BYTES = 700;
 const BYTES_PER_TAG = 48;
+/** When full, the memo takes one new request in this many. One that recurs soon gets in. */
+const ADMIT_ONE_IN = 8;
 
 /** Finished responses, kept until a tag that they read is invalidated or a part is due. */
 export class Memo {
-  readonly answers: SegmentedLru<KeptAnswer>;
+  readonly answers: SegmentedLru<KeptAnswer | PerCaller>;
+  private full = false;
 
   constructor(private readonly runtime: Runtime) {
     const { memoryBytes, events } = runtime.engine;
-    this.answers = new SegmentedLru(memoryBytes / 2, () => events.emit('evicted', 'responses'));
+    this.answers = new SegmentedLru(memoryBytes / 2, () => {
+      this.full = true;
+      events.emit('evicted', 'responses');
+    });
   }
 
   /** An answer that never read the caller serves everyone; any other, only its own caller. */
   find(key: string, context: object, now: number): KeptAnswer | undefined {
-    return this.usable(key, now) ?? this.usable(this.privateKey(key, context), now);
+    let kept = this.answers.get(key);
+    if (kept && 'name' in kept) kept = this.answers.get(this.callerKey(kept, context));
+    if (!kept || 'name' in kept || now >= kept.refreshAt) return undefined;
+    return this.runtime.engine.invalidations.isCurrent(kept) ? kept : undefined;
   }
 
+  /** With a context, the answer is kept for that caller alone. */
   keep(
-    key: string,
+    requestKey: string,
     context: object | undefined,
     { body, contentType, validity }: Answer,
     { sequence, refreshAt }: { sequence: number; refreshAt: number },
     usage: Usage,
   ): void {
     if (!validity) return;
+    const key = context ? this.callerKey(this.perCaller(requestKey), context) : requestKey;
+    if (!this.admits(key)) return;
     const { tags } = validity;
-    const bytes = OVERHEAD_BYTES + 2 * key.length + body.length + tags.length * BYTES_PER_TAG;
-    const kept = {
+    const kept: KeptAnswer = {
       body,
       contentType,
       validity,
       tags,
       currentAt: sequence,
       refreshAt,
-      bytes,
+      bytes: OVERHEAD_BYTES + key.length + body.length + tags.length * BYTES_PER_TAG,
       usage,
       headers: undefined,
       headersUntil: 0,
     };
-    if (!this.runtime.engine.invalidations.isCurrent(kept)) return;
-    this.answers.set(context ? this.privateKey(key, context) : key, kept);
+    if (this.runtime.engine.invalidations.isCurrent(kept)) this.answers.set(key, kept);
   }
 
-  private usable(key: string, now: number): KeptAnswer | undefined {
-    const kept = this.answers.get(key);
-    return kept && now < kept.refreshAt && this.runtime.engine.invalidations.isCurrent(kept)
-      ? kept
-      : undefined;
+  private admits(key: string): boolean {
+    if (!this.full || this.answers.peek(key)) return true;
+    return this.runtime.engine.clock.random() < 1 / ADMIT_ONE_IN;
   }
 
-  // Shared keys begin with a digit, so no request can be written to look like a private key.
-  private privateKey(key: string, context: object): string {
-    return `@${this.runtime.callerKey(context)}|${key}`;
+  private perCaller(key: string): PerCaller {
+    const known = this.answers.peek(key);
+    if (known && 'name' in known) return known;
+    const marker = { name: nonce(), bytes: OVERHEAD_BYTES + key.length };
+    this.answers.set(key, marker);
+    return marker;
+  }
+
+  // Request keys begin with a digit, so no request can be written to look like a caller's key.
+  private callerKey({ name }: PerCaller, context: object): string {
+    return `@${name} ${this.runtime.callerKey(context)}`;
   }
 }
