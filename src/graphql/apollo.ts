@@ -6,6 +6,7 @@ import type { Executor } from './executor.js';
 import type { Observer } from './observe/observer.js';
 import { CacheRequest } from './request.js';
 import type { Runtime } from './runtime.js';
+import { scopeOf } from './scope.js';
 
 /** What the HTTP front and the plugin pass each other, on the context of one operation. */
 export interface Handoff {
@@ -100,6 +101,11 @@ export interface GatewayRequest {
 export function createGateway(schema: GraphQLSchema, executor: Executor) {
   const run = async ({ context, source, request, document, operation }: GatewayRequest) => {
     const { operationName, variables } = request;
+    if (!scopeOf(context)) {
+      throw new TypeError(
+        "Expected the cache's plugins beside its gateway. Pass your own as apolloOptions(schema, plugins).",
+      );
+    }
     if (!operation) return execute({ schema, document, operationName });
     return (
       handoffOf(context)?.result ??

@@ -93,13 +93,13 @@ export class Cache<Context extends object> {
   }
 
   /** Apollo's options for the plugin and compiled execution together. They replace `schema`. */
-  apolloOptions(schema: GraphQLSchema) {
+  apolloOptions(schema: GraphQLSchema, plugins: readonly ApolloServerPlugin<Context>[] = []) {
     this.executor = new Executor(schema, this.limits);
     return {
       ...this.limits.apolloOptions(),
       persistedQueries: { cache: this.persistedQueries },
       gateway: createGateway(schema, this.executor),
-      plugins: [this.plugin, ApolloServerPluginCacheControlDisabled()],
+      plugins: [this.plugin, ApolloServerPluginCacheControlDisabled(), ...plugins],
     };
   }
 

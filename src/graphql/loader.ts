@@ -190,9 +190,10 @@ export class Loader<Context, Key, Value> {
       fillTagTemplate(template, (name) => {
         if (isRecord(key) && name in key) return key[name];
         if (this.runtime.vary.includes(name)) return Reflect.get(context, name);
-        if (!isRecord(key)) return key;
+        const free = template.names.filter((other) => !this.runtime.vary.includes(other));
+        if (!isRecord(key) && free.every((other) => other === name)) return key;
         throw new TypeError(
-          `Loader "${this.name}" has the tag "${template.source}", but its key has no "${name}".`,
+          `Loader "${this.name}" has the tag "${template.source}", but "${name}" is neither in its key nor a vary property.`,
         );
       }),
     );
@@ -219,6 +220,15 @@ export class Loader<Context, Key, Value> {
       }
       byKey.set(key, row);
     }
-    return keys.map((key) => byKey.get(keyText(key)) ?? null);
+    const asked = keys.map(keyText);
+    const values = asked.map((key) => byKey.get(key) ?? null);
+    if (values.includes(null) && new Set([...asked, ...byKey.keys()]).size > new Set(asked).size) {
+      this.runtime.report({
+        coordinate: `Loader "${this.name}"`,
+        message:
+          'gave a row for a key that was not asked for; spell keys as the rows do (case, leading zeros)',
+      });
+    }
+    return values;
   }
 }

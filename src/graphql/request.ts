@@ -8,11 +8,39 @@ import { Scope } from './scope.js';
 
 /** How long, and for whom, a finished response holds. */
 export interface Validity {
+  /** When the request began to read, by the clock and in the sequence of invalidations. */
+  readonly startedAt: number;
+  readonly sequence: number;
   readonly private: boolean;
   readonly tags: readonly string[];
   readonly expiresAt: number;
   readonly staleWhileRevalidateUntil: number;
   readonly staleIfErrorUntil: number;
+}
+
+/** Lists its tags only when asked, since many responses are neither kept nor sent to a CDN. */
+class ReadValidity implements Validity {
+  readonly startedAt: number;
+  readonly sequence: number;
+  readonly private: boolean;
+  readonly expiresAt: number;
+  readonly staleWhileRevalidateUntil: number;
+  readonly staleIfErrorUntil: number;
+  private source: Reading | string[];
+
+  constructor(reading: Reading, isPrivate: boolean) {
+    this.startedAt = reading.startedAt;
+    this.sequence = reading.sequence;
+    this.private = isPrivate;
+    this.expiresAt = reading.expiresAt;
+    this.staleWhileRevalidateUntil = reading.staleWhileRevalidateUntil;
+    this.staleIfErrorUntil = reading.staleIfErrorUntil;
+    this.source = reading;
+  }
+
+  get tags(): readonly string[] {
+    return Array.isArray(this.source) ? this.source : (this.source = this.source.tags());
+  }
 }
 
 /** One GraphQL operation's dealings with the cache. */
@@ -90,12 +118,11 @@ export class CacheRequest {
   /** Undefined if the response may not be kept. Ask only about one with no errors. */
   validity(): Validity | undefined {
     const { reading, runtime } = this;
-    const { expiresAt, staleWhileRevalidateUntil, staleIfErrorUntil } = reading;
+    const { expiresAt } = reading;
     if (this.isMutation || !runtime.enabled || reading.blind) return undefined;
     if (expiresAt <= reading.startedAt || expiresAt === Infinity) return undefined;
     if (this.private && runtime.caller.length === 0) return undefined;
-    const tags = reading.tags();
-    return { private: this.private, tags, expiresAt, staleWhileRevalidateUntil, staleIfErrorUntil };
+    return new ReadValidity(reading, this.private);
   }
 
   private batch<Key>(

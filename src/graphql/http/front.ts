@@ -27,7 +27,9 @@ import { forward, send, sendHit, sendRefusal, toBytes } from './respond.js';
 
 export interface HandlerOptions<Context, Request extends Incoming = Incoming> {
   /** Runs for every request, memo hits included. */
-  context?: (request: Request) => Context | Promise<Context>;
+  context?: (request: Request, response: ServerResponse) => Context | Promise<Context>;
+  /** Keeps responses even though other plugins take part in requests. A hit runs none of their hooks. */
+  hitsSkipPlugins?: boolean;
 }
 
 export interface FrontParts {
@@ -75,7 +77,7 @@ export class Front<Context extends object, Request extends Incoming> {
     const arrivedAt = performance.now();
     let context: Context;
     try {
-      const made = this.options.context?.(request) ?? ({} as Context);
+      const made = this.options.context?.(request, response) ?? ({} as Context);
       context = isThenable(made) ? await made : made;
     } catch (error) {
       const thrower = () => Promise.reject(asError(error));
@@ -175,8 +177,8 @@ export class Front<Context extends object, Request extends Incoming> {
     { reading }: CacheRequest,
     usage: Usage,
   ): void {
-    if (!answer.validity) return;
-    // Another plugin may refuse some callers, so each must get past it once for themselves.
+    // Another plugin may refuse a request for any reason, and a hit would not ask it.
+    if (!answer.validity || (this.otherHooks() && !this.options.hitsSkipPlugins)) return;
     const perCaller = answer.validity.private || this.otherHooks();
     const key = knownKey ?? this.memoKey(envelope, context, payload);
     this.parts.memo.keep(key, perCaller ? context : undefined, answer, reading, usage);
