@@ -19,6 +19,7 @@ import { warmPopularAuthors } from './feed/warming.js';
 import { createLogger } from './logger.js';
 import { createInboxes } from './notifications/inboxes.js';
 import { notificationResolvers } from './notifications/resolvers.js';
+import { VERSION } from './package-file.js';
 import type { Services } from './services.js';
 import { sessionResolvers } from './sessions/resolvers.js';
 import { createSessions } from './sessions/sessions.js';
@@ -41,6 +42,8 @@ export function createApp(env: Env, givenDatabase?: Database) {
     caller: 'token',
     services: ['address'],
     prefix: settings.CACHE_PREFIX,
+    // A release may change the shape of a query's rows, which the cache cannot see for itself.
+    version: VERSION,
     enabled: settings.CACHE_ENABLED,
     stampedeProtection: settings.CACHE_STAMPEDE_PROTECTION,
     overrides: policyOverrides(settings),

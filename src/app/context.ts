@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 
 export interface Context {
@@ -11,7 +11,7 @@ export interface Context {
 export const NOBODY: Context = { token: null, address: '' };
 
 export function hashToken(token: string): string {
-  return createHash('sha256').update(token).digest('hex');
+  return hash('sha256', token);
 }
 
 /** Runs for every request, hits included, so it does no I/O. */

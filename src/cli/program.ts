@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import type { z } from 'zod';
 import { duration, wholeNumber } from '../app/env.js';
-import { packageFile } from '../app/package-file.js';
+import { VERSION } from '../app/package-file.js';
 import { DEFAULT_SIZES, DEMO_ACCOUNT } from '../app/seed/defaults.js';
 import { addOperatorCommands } from './operator/index.js';
 
@@ -17,14 +16,11 @@ function parsedBy<Value>(schema: z.ZodType<Value, string>) {
 
 /** Commands load their code when they run, so that the light ones start quickly. */
 export function createProgram(): Command {
-  const manifest: { version: string } = JSON.parse(
-    readFileSync(packageFile('package.json'), 'utf8'),
-  );
   const program = new Command('frescor')
     .description(
       'A GraphQL API whose cache is fast and never stale. Settings come from the environment and ./.env.',
     )
-    .version(manifest.version);
+    .version(VERSION);
   const count = (min: number) => parsedBy(wholeNumber(min, 100_000_000));
 
   program

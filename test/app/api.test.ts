@@ -55,13 +55,17 @@ describe('accounts', () => {
 
   test('a cached token stops working when it expires', async () => {
     const user = await world.user();
-    const [{ expires_at }] = await world.db.sql(
-      `UPDATE tokens SET expires_at = now() + '1 s' WHERE user_id = $1 RETURNING expires_at`,
-      [user.id],
-    );
-    await world.settle();
-    expect((await user.b.data('Me')).me.id).toBe(user.id);
-    await eventually(() => expect(Date.now()).toBeGreaterThan(expires_at.getTime()));
+    // Tried again if the machine is so busy that the second passes before the first read.
+    const expiry = await eventually(async () => {
+      const [token] = await world.db.sql(
+        `UPDATE tokens SET expires_at = now() + '1 s' WHERE user_id = $1 RETURNING expires_at`,
+        [user.id],
+      );
+      await world.settle();
+      expect((await user.b.data('Me')).me.id).toBe(user.id);
+      return token.expires_at;
+    });
+    await eventually(() => expect(Date.now()).toBeGreaterThan(expiry.getTime()));
     expect(await user.b.data('Me')).toEqual({ me: null });
   });
 

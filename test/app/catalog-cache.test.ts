@@ -89,13 +89,21 @@ describe('freshness', () => {
   test('plain SQL shows, and an event leaves its listing when it starts', async () => {
     const list = async () => (await world.b.client.data('Events', { city: 'ilheus' })).events;
     expect((await list()).totalCount).toBe(0);
-    const [{ starts_at }] = await world.db.sql(
-      `INSERT INTO events (organizer_id, title, city, starts_at)
-       VALUES ($1, 'Soon', ' ILHÉUS', now() + '1.5 s') RETURNING starts_at`,
+    await world.db.sql(
+      `INSERT INTO events (organizer_id, title, city, starts_at) VALUES ($1, 'Soon', ' ILHÉUS', '2090-01-01')`,
       [organizer.id],
     );
     await eventually(async () => expect((await list()).totalCount).toBe(1));
-    await eventually(() => expect(Date.now()).toBeGreaterThan(starts_at.getTime()));
+    // Tried again if the machine is so busy that the second passes before the listing is cached.
+    const start = await eventually(async () => {
+      const [event] = await world.db.sql(
+        `UPDATE events SET starts_at = now() + '1 s' WHERE title = 'Soon' RETURNING starts_at`,
+      );
+      await world.settle();
+      expect((await list()).totalCount).toBe(1);
+      return event.starts_at;
+    });
+    await eventually(() => expect(Date.now()).toBeGreaterThan(start.getTime()));
     expect(await list()).toEqual({ totalCount: 0, items: [] });
   });
 });

@@ -17,7 +17,6 @@ test('the demo seeds itself, keeps others out, leaves nothing running, and keeps
   defer(() => folder.remove());
   const env = { DEMO_DIR: folder.path };
   const demo = await startReplica(env);
-  const intruder = runCli(['seed'], { env });
   const redisPort = Number(new URL(readFileSync(`${folder.path}/redis-url`, 'utf8')).port);
 
   const [, handle, password] = await eventually(() =>
@@ -60,7 +59,11 @@ test('the demo seeds itself, keeps others out, leaves nothing running, and keeps
   });
   expect(preflight.headers.get('access-control-allow-origin')).toBe('http://localhost:5173');
 
-  expect(await intruder).toMatchObject({
+  // A suspended holder, as after Ctrl-Z, has no heartbeat and still owns the folder.
+  demo.pause();
+  const intruder = await runCli(['seed'], { env });
+  demo.resume();
+  expect(intruder).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('Another process'),
   });

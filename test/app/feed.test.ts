@@ -226,6 +226,23 @@ describe('likes and follows', () => {
     expect(world.proxy.dataQueries(/AS "createdAt" FROM posts|"public"."users"/)).toEqual([]);
   });
 
+  test('stop at 10,000 followed, and such a feed still reads', async () => {
+    const [viewer, author] = await users(2);
+    const [{ id }] = await world.db.sql(
+      `WITH crowd AS (
+         INSERT INTO users (handle, display_name) SELECT 'crowd' || n, '' FROM generate_series(1, 10000) n RETURNING id
+       ) INSERT INTO follows SELECT $1, id FROM crowd RETURNING followee_id AS id`,
+      [viewer.id],
+    );
+    expectRefusal(await viewer.a.request('Follow', { userId: author.id }), 'LIMIT_EXCEEDED');
+    await viewer.a.data('Follow', { userId: id });
+    await viewer.a.data('Unfollow', { userId: id });
+    await follow(viewer, author);
+    const postId = await author.post();
+    expect(await followedBy(viewer)).toEqual([postId]);
+    await world.db.sql('DELETE FROM follows WHERE follower_id = $1', [viewer.id]);
+  });
+
   test('of oneself or of nothing are refused', async () => {
     const [user] = await users(1);
     expectRefusal(await user.a.request('Follow', { userId: user.id }), 'BAD_USER_INPUT', 'userId');

@@ -28,7 +28,9 @@ describe('the schema', () => {
 
   test('describes every field, argument and enum value', () => {
     const bare: string[] = [];
-    const check = (node: any) => void (node.description || bare.push(node.name.value));
+    const check = (node: any) => {
+      if (!node.description) bare.push(node.name.value);
+    };
     const visitor = {
       FieldDefinition: check,
       InputValueDefinition: check,

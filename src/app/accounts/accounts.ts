@@ -2,7 +2,7 @@ import { refusal } from '../common/errors.js';
 import { byId, required } from '../common/rows.js';
 import type { Context } from '../context.js';
 import type { Services } from '../services.js';
-import { findHandles, findTokens, findUsers, type TokenRow } from './queries.js';
+import { findHandles, findTokens, findUsers } from './queries.js';
 import { createRateLimits } from './rate-limits.js';
 
 export type Accounts = ReturnType<typeof createAccounts>;
@@ -34,7 +34,7 @@ export function createAccounts(services: Services) {
     tags: ['token:{key}'],
     load: (hashes: readonly string[]) => findTokens(db, hashes),
     keyOf: (row) => row.hash,
-    expiresAt: (row: TokenRow | null) => row?.expiresAt,
+    expiresAt: (row) => row.expiresAt,
   });
 
   /** The caller's id, if they are signed in. */

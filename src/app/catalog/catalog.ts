@@ -31,14 +31,14 @@ export function createCatalog({ db, cache, logger }: Services) {
     serves: ['Query.events'],
     tags: ({ city }: ListingKey) => [city ? `events-in:${city}` : 'events-all'],
     loadOne: (key: ListingKey) => findListing(db, key),
-    expiresAt: (listing) => listing.changesAt ?? undefined,
+    expiresAt: (listing) => listing.changesAt,
   });
 
   const cities = cache.loader({
     name: 'catalog:cities',
     serves: ['Query.cities'],
     tags: ['events-all'],
-    loadOne: (_: 'all') => findCities(db),
+    loadOne: (_key: 'all') => findCities(db),
     expiresAt: (rows) => rows[0]?.changesAt,
   });
 

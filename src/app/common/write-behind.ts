@@ -41,7 +41,8 @@ export class WriteBehind<Value> {
   }
 
   #schedule(): void {
-    this.#timer ??= setTimeout(() => {
+    if (this.#timer) return;
+    this.#timer = setTimeout(() => {
       this.#timer = undefined;
       void this.flush();
     }, FLUSH_DELAY_MS).unref();

@@ -2,28 +2,10 @@ import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { PGlite, type Transaction } from '@electric-sql/pglite';
 import { PrismaPGlite } from 'pglite-prisma-adapter';
-import lockfile from 'proper-lockfile';
 import type { Sql } from '../../index.js';
 import { type Database, USE_UTC } from '../database/database.js';
 import { PrismaClient } from '../database/prisma.js';
-
-/** A killed process leaves its lock behind. The next one waits this long, then takes it. */
-const STALE_LOCK_MS = 6000;
-
-async function lock(folder: string): Promise<() => Promise<void>> {
-  try {
-    return await lockfile.lock(folder, {
-      lockfilePath: join(folder, 'lock'),
-      stale: STALE_LOCK_MS,
-      update: 1000,
-      retries: { retries: STALE_LOCK_MS / 500 + 3, factor: 1, minTimeout: 500 },
-    });
-  } catch (cause) {
-    if (!(cause instanceof Error && 'code' in cause && cause.code === 'ELOCKED')) throw cause;
-    const remedy = 'Stop it first, or set DEMO_DIR to another folder.';
-    throw new Error(`Another process is using the demo in ${folder}. ${remedy}`, { cause });
-  }
-}
+import { lockFolder } from './lock.js';
 
 /** Builds the data folder under another name, so that an interrupted first start leaves none. */
 async function initialize(dataFolder: string): Promise<void> {
@@ -42,7 +24,7 @@ function sqlOn(connection: PGlite | Transaction): Sql {
 export async function openPglite(demoFolder: string): Promise<Database> {
   const folder = resolve(demoFolder);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const unlock = await lock(folder);
+  const unlock = await lockFolder(folder);
   const dataFolder = join(folder, 'postgres');
   if (!existsSync(dataFolder)) await initialize(dataFolder);
   const pglite = await PGlite.create(dataFolder);

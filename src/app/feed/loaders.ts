@@ -100,7 +100,7 @@ export function createFeedLoaders({ db, cache }: Services) {
     trending: cache.loader({
       name: 'feed:trending',
       serves: ['Query.trending'],
-      loadOne: (_: 'all') => findTrending(db),
+      loadOne: (_key: 'all') => findTrending(db),
     }),
 
     recommended: cache.loader({
@@ -114,7 +114,7 @@ export function createFeedLoaders({ db, cache }: Services) {
       name: 'feed:sponsored',
       serves: ['Query.sponsoredPosts'],
       tags: ['sponsorships'],
-      loadOne: (_: 'all') => findSponsored(db),
+      loadOne: (_key: 'all') => findSponsored(db),
       expiresAt: (rows) => rows[0]?.changesAt,
     }),
   };

@@ -43,7 +43,7 @@ export async function mergeTimelines(
   );
   const end = cached[slice.limit - 1] ?? '';
   const exhausted = timelines.filter(
-    ({ positions }) => (positions[TIMELINE_LENGTH - 1] ?? '') > end,
+    ({ positions }) => positions.length >= TIMELINE_LENGTH && (positions.at(-1) ?? '') > end,
   );
   if (exhausted.length === 0) return cached;
   const authorIds = exhausted.map(({ authorId }) => authorId);

@@ -20,6 +20,11 @@ function sendJson(response: ServerResponse, status: number, body: object): void 
   response.end(JSON.stringify(body));
 }
 
+function pathOf({ url = '' }: IncomingMessage): string {
+  const queryStart = url.indexOf('?');
+  return queryStart < 0 ? url : url.slice(0, queryStart);
+}
+
 function isFromAddressBar({ method, url, headers }: IncomingMessage): boolean {
   return method === 'GET' && url === '/graphql' && !!headers.accept?.includes('text/html');
 }
@@ -54,7 +59,7 @@ export function createRouter(
   return (request, response) => {
     if (isDraining()) response.setHeader('connection', 'close');
     if (isFromAddressBar(request)) return void response.writeHead(302, { location: '/' }).end();
-    const [path = ''] = request.url?.split('?', 1) ?? [];
+    const path = pathOf(request);
     if (path === '/graphql' || path === '/graphql/') return graphql(request, response);
     if (operator.handle(request, response)) return;
 

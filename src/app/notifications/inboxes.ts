@@ -36,7 +36,8 @@ export function createInboxes({ db, cache }: Services) {
 
     /** After a commit that changed these inboxes, caches them for their owners' next read. */
     async writeThrough(context: Context, userIds: readonly string[]): Promise<void> {
-      await Promise.all(userIds.map((userId) => latest.writeThrough(context, userId)));
+      // The write stands either way: failing it now would make the client send it twice.
+      await Promise.allSettled(userIds.map((userId) => latest.writeThrough(context, userId)));
     },
   };
 }

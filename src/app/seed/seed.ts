@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { hashPassword } from '../accounts/passwords.js';
 import type { Database, Transaction } from '../database/database.js';
 import { DEMO_ACCOUNT } from './defaults.js';
@@ -74,6 +75,8 @@ export async function seed(database: Database, options: SeedOptions): Promise<bo
   for (const step of stepsFor(options, options.password ?? DEMO_ACCOUNT.password)) {
     for (let done; (done = await writeBatch(database, step)); wrote = true) {
       options.onProgress?.(step.kind, done, step.total);
+      // PGlite never yields to the event loop, where Ctrl-C is heard.
+      await setImmediate();
     }
   }
   // Lets the first queries be planned well, and be answered from indexes alone.

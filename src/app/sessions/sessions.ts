@@ -36,7 +36,7 @@ export function createSessions({ db, cache, settings, logger }: Services) {
     load: (userIds: readonly string[]) => findSessions(db, userIds),
     keyOf: (session) => session.userId,
     // A response served from the memo runs no resolver, so it must end when an extension is due.
-    expiresAt: (session: SessionRow | null) => (session ? extendAt(session) : undefined),
+    expiresAt: extendAt,
   });
 
   // Until it is saved, a position is read from Redis, or from here if Redis is away.
