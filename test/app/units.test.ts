@@ -36,7 +36,7 @@ describe('the schema', () => {
       InputValueDefinition: check,
       EnumValueDefinition: check,
     };
-    for (const sdl of readTypeDefs().slice(1)) visit(parse(sdl), visitor);
+    for (const document of readTypeDefs().slice(1)) visit(document, visitor);
     expect(bare).toEqual([]);
   });
 
