@@ -1,5 +1,6 @@
-# Postgres, Redis and two replicas, for trying Frescor out. Only the replicas are published, on
-# loopback. Reach the stores with `docker compose exec redis redis-cli`, or `postgres psql -U frescor`.
+# Postgres, Redis and two replicas, for trying Frescor out. Only the replicas and Varnish are
+# published, on loopback. Reach the stores with `docker compose exec redis redis-cli`,
+# or `postgres psql -U frescor`.
 name: frescor
 
 x-settings: &settings
@@ -16,7 +17,12 @@ x-settings: &settings
   CACHE_TTL_LIST:
   CORS_ORIGINS:
   LOG_LEVEL:
+  PROXY_HOPS:
   RATE_LIMIT_ENABLED:
+  CDN:
+  # These two count only with CDN=varnish.
+  VARNISH_URLS: http://varnish
+  CDN_TOKEN: &purge-token ${CDN_TOKEN:-demo-purge-token}
 
 x-replica: &replica
   build: .
@@ -35,6 +41,17 @@ services:
   api2:
     <<: *replica
     ports: ['127.0.0.1:4001:4000']
+
+  # CDN=varnish docker compose --profile varnish up
+  varnish:
+    profiles: [varnish]
+    image: varnish:7.7
+    environment:
+      CDN_TOKEN: *purge-token
+    volumes: ['./deploy/varnish:/etc/varnish:ro']
+    tmpfs: ['/var/lib/varnish/varnishd:exec']
+    ports: ['127.0.0.1:8080:80']
+    depends_on: [api, api2]
 
   # Writes the demo data that is missing, which after the first time is none.
   seed:

@@ -1,1 +1,1 @@
-export type { CdnOptions } from './edge.js';
+export type { CdnOptions } from './options.js';

@@ -46,10 +46,12 @@ export function searchOf({ url = '' }: Incoming): string {
 }
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
+const BEYOND_ASCII = /[\x80-\xff]/;
 
 export function parseBody(payload: string): unknown {
   try {
-    return payload ? JSON.parse(utf8.decode(Buffer.from(payload, 'latin1'))) : undefined;
+    const text = BEYOND_ASCII.test(payload) ? utf8.decode(Buffer.from(payload, 'latin1')) : payload;
+    return payload ? JSON.parse(text) : undefined;
   } catch (error) {
     const message = `The request body is not JSON in UTF-8: ${(error as Error).message}`;
     throw new Refusal(400, 'BAD_REQUEST', message);
@@ -66,17 +68,29 @@ export interface Parameters {
 export function plainParameters(
   request: Incoming,
   body: unknown,
-  _persisted: PersistedQueries,
+  persisted: PersistedQueries,
 ): Parameters | undefined {
   const given = request.method === 'GET' ? parseSearch(searchOf(request)) : body;
-  if (!isRecord(given) || given['extensions'] !== undefined) return undefined;
-  const { query, operationName, variables } = given;
+  if (!isRecord(given)) return undefined;
+  const { operationName, variables } = given;
+  const query = queryOf(given, persisted);
   if (typeof query !== 'string') return undefined;
   if (operationName !== undefined && operationName !== null && typeof operationName !== 'string') {
     return undefined;
   }
   if (variables !== undefined && variables !== null && !isRecord(variables)) return undefined;
   return { query, operationName, variables };
+}
+
+/** Apollo itself reads no extension but `persistedQuery`, and registering one is left to it. */
+function queryOf({ query, extensions }: Record<string, unknown>, persisted: PersistedQueries) {
+  if (extensions === undefined) return query;
+  if (!isRecord(extensions)) return undefined;
+  const { persistedQuery } = extensions;
+  if (persistedQuery === undefined) return query;
+  if (query !== undefined || !isRecord(persistedQuery)) return undefined;
+  const { version, sha256Hash } = persistedQuery;
+  return version === 1 && typeof sha256Hash === 'string' ? persisted.known(sha256Hash) : undefined;
 }
 
 function parseSearch(search: string): unknown {

@@ -1,0 +1,31 @@
+import type { Runtime } from '../../runtime.js';
+import { Keys } from '../keys.js';
+import type { CdnOptions } from '../options.js';
+import { PROVIDERS } from '../providers.js';
+import { callIntervalMs, SETTLE_MS, SETTLE_UNDER_FAULTS_MS } from '../timing.js';
+import { PurgeKeys } from './purge-keys.js';
+import { Purger } from './purger.js';
+import { targetsOf } from './targets.js';
+
+/** One for each target, so that a Varnish that is down holds up no other. */
+export function createPurgers({ engine, logger }: Runtime, options: CdnOptions): Purger[] {
+  const { sql, prefix, clock, tables } = engine;
+  const targets = targetsOf(options);
+  if (targets.length === 0) {
+    if (!options.assets) return [];
+    throw new TypeError('Expected `cdn.purge` beside `cdn.assets`: without it they stay cached.');
+  }
+  if (!sql) throw new TypeError('Expected `sql` beside `cdn`: purges are driven by the outbox.');
+
+  const responseKeys = PROVIDERS[options.provider].keyHeader && new Keys(prefix);
+  const keys = new PurgeKeys(responseKeys, options.assets ?? {}, tables);
+  const intervalMs = callIntervalMs(options);
+  const settleMs = () => {
+    const { redis, outbox } = engine.status();
+    const healthy = outbox === 'current' && (redis === 'trusted' || redis === 'none');
+    return healthy ? SETTLE_MS : SETTLE_UNDER_FAULTS_MS;
+  };
+  return targets.map(
+    (target) => new Purger({ target, keys, sql, prefix, intervalMs, settleMs, clock, logger }),
+  );
+}
