@@ -11,3 +11,4 @@ export * from './graphql/edge/exports.js';
 export * from './graphql/explain/exports.js';
 export * from './graphql/observe/exports.js';
 export type { HandlerOptions } from './graphql/http/front.js';
+export { fastifyRoute } from './graphql/http/fastify.js';

@@ -17,6 +17,7 @@ import { parseRedisUrl } from './redis/url.js';
 import { Relay } from './relay.js';
 import { SegmentedLru } from './segmented-lru.js';
 import { mayYield, tableTag } from './tags.js';
+import { verifyTriggers } from './verify-triggers.js';
 
 export interface EngineOptions {
   /** A Redis URL. Without one, each replica has only its memory. */
@@ -98,6 +99,7 @@ export class Engine {
   /** Replicas share entries only if they start with the same `version`. */
   async start(version: string): Promise<void> {
     if (this.redis) this.redis.store.version = version;
+    if (this.sql) await verifyTriggers(this.sql, this.tables);
     await this.coherence.start();
   }
 

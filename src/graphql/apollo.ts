@@ -48,6 +48,7 @@ export function createPlugin(cache: PluginParts): ApolloServerPlugin {
       let request = handoff?.request;
       return {
         async executionDidStart(requestContext) {
+          if (handoff?.result) return undefined;
           const passage = handoff?.passage ?? (await runtime.engine.coherence.barrier());
           request ??= new CacheRequest(runtime, contextValue, passage);
           request.isMutation = requestContext.operation?.operation === OperationTypeNode.MUTATION;
@@ -101,16 +102,16 @@ export interface GatewayRequest {
 export function createGateway(schema: GraphQLSchema, executor: Executor) {
   const run = async ({ context, source, request, document, operation }: GatewayRequest) => {
     const { operationName, variables } = request;
+    const finished = handoffOf(context)?.result;
+    if (finished) return finished;
     if (!scopeOf(context)) {
       throw new TypeError(
         "Expected the cache's plugins beside its gateway. Pass your own as apolloOptions(schema, plugins).",
       );
     }
     if (!operation) return execute({ schema, document, operationName });
-    return (
-      handoffOf(context)?.result ??
-      executor.run(executor.prepare(source, operationName, document, operation), variables, context)
-    );
+    const prepared = executor.prepare(source, operationName, document, operation);
+    return executor.run(prepared, variables, context);
   };
   let announce: (update: { apiSchema: GraphQLSchema; coreSupergraphSdl: string }) => void;
   return {

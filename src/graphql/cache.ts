@@ -9,6 +9,7 @@ import { createGateway, createPlugin } from './apollo.js';
 import { Edge } from './edge/edge.js';
 import { PersistedQueries } from './edge/persisted-queries.js';
 import { Executor } from './executor.js';
+import { untaggedFields } from './explain/untagged.js';
 import { instrumentSchema } from './fields/instrument.js';
 import { Front, type HandlerOptions } from './http/front.js';
 import type { Incoming } from './http/incoming.js';
@@ -173,6 +174,9 @@ export class Cache<Context extends object> {
       this.plan = this.inspect(schema);
       if (this.plan.mistakes.length > 0) throw new PolicyError(this.plan.mistakes);
       instrumentSchema(this.runtime, this.plan);
+      const untagged = untaggedFields(this, this.plan).join(', ');
+      if (untagged)
+        this.runtime.logger.info(`Cached with no tag, so bounded by TTL alone: ${untagged}`);
     }
     await this.runtime.engine.start(version);
     await this.edge.start();

@@ -103,13 +103,13 @@ export class Front<Context extends object, Request extends Incoming> {
     const { runtime, executor, edge, persistedQueries, limits, observer } = this.parts;
     const { request, payload, context, passage } = exchange;
     const body = request.method === 'POST' && hasJsonType(request) ? parseBody(payload) : undefined;
-    limits.checkBody(body);
 
     const parameters =
       envelope && !this.otherHooks() && plainParameters(request, body, persistedQueries);
     const prepared = parameters && executor?.find(parameters.query, parameters.operationName);
     const isMutation = prepared && prepared.operation.operation === OperationTypeNode.MUTATION;
     if (!executor || !prepared || (isMutation && request.method !== 'POST')) {
+      limits.checkBody(body ?? Object.fromEntries(new URLSearchParams(searchOf(request))));
       return this.executeInApollo(exchange, body, { passage });
     }
 
