@@ -1,7 +1,7 @@
 import { spawn, type SpawnOptions } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -104,6 +104,16 @@ export function launch(command: string, args: string[], options: LaunchOptions =
       throw new Error(`${[command, ...args].join(' ')} ${fault}:\n${output.both}`);
     },
   };
+}
+
+/**
+ * For a script's top level. Under npm, Ctrl-C arrives twice; with no handler left standing, the
+ * second signal would end the process halfway through its clean-up.
+ */
+export function exitOnSignals() {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => process.exit(128 + constants.signals[signal]));
+  }
 }
 
 /** Runs a command to its end and returns what it printed; throws if it fails. */

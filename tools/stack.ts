@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import getPort from 'get-port';
 import { seed, startReplica } from './frescor.js';
 import { startPostgres } from './postgres.js';
-import { projectRoot } from './processes.js';
+import { exitOnSignals, projectRoot } from './processes.js';
 import { startRedis } from './redis.js';
 
 const PORTS = [4000, 4001];
@@ -23,7 +23,10 @@ async function runStack() {
   if (existsSync(envFile)) process.loadEnvFile(envFile);
   const settings = Object.entries(process.env).filter(([name]) => PASSED_THROUGH.test(name));
 
-  const postgres = await startPostgres({ durable: true });
+  const postgres = await startPostgres({
+    durable: true,
+    settings: { shared_preload_libraries: 'pg_stat_statements' },
+  });
   const redis = await startRedis();
   const env = {
     ...Object.fromEntries(settings),
@@ -49,6 +52,7 @@ Ctrl-C stops everything and deletes the data.
   throw new Error('Both replicas have exited.');
 }
 
+exitOnSignals();
 await runStack().catch((error: Error) => {
   console.error(error.message);
   process.exit(1);
