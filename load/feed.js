@@ -1,7 +1,7 @@
 // The feed, at 1,000 reads for each write: k6 run load/feed.js
 import exec from 'k6/execution';
 import { Counter } from 'k6/metrics';
-import { prepare, read, send, skewed, steadyRate, strict } from './k6-client.js';
+import { demand, read, skewed, steadyRate, strict } from './k6-client.js';
 
 const READS_PER_WRITE = 1000;
 const READERS = 50;
@@ -31,21 +31,20 @@ export const options = { ...strict, scenarios: { feed: steadyRate } };
 export function setup() {
   return Array.from({ length: READERS }, (_, index) => {
     const variables = { handle: `demo${index === 0 ? '' : index + 1}`, password: PASSWORD };
-    return prepare({ query: SIGN_IN, variables }).signIn.token;
+    return demand({ query: SIGN_IN, variables }).signIn.token;
   });
 }
 
 /** Publishes a post, which the author's next read must show. */
 function publish(token) {
-  let id;
   const variables = { input: { body: 'A post from the load test.' } };
-  send({ query: CREATE_POST, variables, token }, ({ createPost }) => (id = createPost.id));
+  const { id } = demand({ query: CREATE_POST, variables, token }).createPost;
   writes.add(1);
-  read({ query: FEED, token }, ({ feed }) => feed.edges.some(({ node }) => node.id === id));
+  read({ query: FEED, token }, `"node":{"id":"${id}"`);
 }
 
 export default function readFeed(tokens) {
   const token = tokens[skewed(READERS)];
   if ((exec.scenario.iterationInTest + 1) % READS_PER_WRITE === 0) publish(token);
-  else read({ query: FEED, token }, ({ feed }) => feed.edges.length > 0);
+  else read({ query: FEED, token }, '"edges":[{');
 }

@@ -18,6 +18,8 @@ export const LISTING = `query Events($city: String, $page: Int) {
   }
 }`;
 
+export const SOME_EVENTS = '"items":[{"id"';
+
 /** One error or one empty answer fails the run. */
 export const strict = {
   thresholds: { checks: ['rate==1'], http_req_failed: ['rate==0'] },
@@ -39,33 +41,31 @@ export const skewed = (count) => Math.floor((count + 1) ** Math.random()) - 1;
 function post({ query, variables, token }) {
   const headers = { 'Content-Type': 'application/json' };
   if (token) headers.Authorization = `Bearer ${token}`;
-  const response = http.post(URL, JSON.stringify({ query, variables }), { headers });
-  const { data, errors } = response.status === 200 ? response.json() : {};
-  return { response, data: errors ? undefined : data };
+  return http.post(URL, JSON.stringify({ query, variables }), { headers });
 }
+
+// Answers are searched, not parsed: parsing would make k6, and not the server, set the pace.
+const succeeded = ({ status, body }) => status === 200 && !body.includes('"errors":[');
 
 /** Sends a request that the script cannot go on without, and returns its data. */
-export function prepare(request) {
-  const { response, data } = post(request);
-  if (!data) throw new Error(`${URL} answered: ${response.error || response.body}`);
-  return data;
+export function demand(request) {
+  const response = post(request);
+  if (!check(response, { 'has no errors': succeeded })) {
+    throw new Error(`${URL} answered: ${response.error || response.body}`);
+  }
+  return response.json('data');
 }
 
-/** Sends a request, and checks that it has no errors and that `isComplete` holds for its data. */
-export function send(request, isComplete) {
-  const { response, data } = post(request);
-  check(data, {
-    'has no errors': () => Boolean(data),
-    'has data': () => Boolean(data && isComplete(data)),
+/** Sends a query whose answer must contain `expected`, and returns its X-Cache verdict. */
+export function read(request, expected) {
+  const response = post(request);
+  const isRight = check(response, {
+    'has no errors': succeeded,
+    'has data': ({ body }) => Boolean(body?.includes(expected)),
   });
-  return response;
-}
-
-/** Sends a query, records it as a hit or a miss, and returns whether it hit. */
-export function read(request, isComplete) {
-  const response = send(request, isComplete);
+  if (!isRight) return 'failed';
   const isHit = ['HIT', 'STALE'].includes(response.headers['X-Cache']);
   cacheHit.add(isHit);
   (isHit ? latencyHit : latencyMiss).add(response.timings.duration);
-  return isHit;
+  return isHit ? 'hit' : 'miss';
 }

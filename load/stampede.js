@@ -1,7 +1,7 @@
 // 200 readers of one hot listing, with no pause between reads: k6 run load/stampede.js
 import exec from 'k6/execution';
 import { Counter } from 'k6/metrics';
-import { DURATION_SECONDS, LISTING, read, strict } from './k6-client.js';
+import { DURATION_SECONDS, LISTING, read, SOME_EVENTS, strict } from './k6-client.js';
 
 const cacheMisses = new Counter('cache_misses');
 const missesBySecond = Array.from(
@@ -22,8 +22,8 @@ export const options = {
 
 export default function readHotListing() {
   const second = Math.floor((Date.now() - exec.scenario.startTime) / 1000);
-  const isHit = read({ query: LISTING }, ({ events }) => events.items.length > 0);
-  if (!isHit) cacheMisses.add(1, { second: String(second) });
+  const verdict = read({ query: LISTING }, SOME_EVENTS);
+  if (verdict === 'miss') cacheMisses.add(1, { second: String(second) });
 }
 
 /** Misses in neighbouring seconds belong to one expiry, so the script need not know the TTL. */
@@ -38,6 +38,7 @@ function missesByExpiry(metrics) {
 
 export function handleSummary({ metrics }) {
   const expiries = missesByExpiry(metrics);
+  const mean = metrics.cache_misses.values.count / (expiries.length || 1);
   const latency = metrics.http_req_duration.values;
   const lines = {
     requests: metrics.http_reqs.values.count,
@@ -45,7 +46,7 @@ export function handleSummary({ metrics }) {
     latency: `median ${latency.med.toFixed(1)} ms, p99 ${latency['p(99)'].toFixed(1)} ms`,
     cache_misses: metrics.cache_misses.values.count,
     expirations: `${expiries.length} (times that readers found the listing cold or expired)`,
-    misses_per_expiration: expiries.join(' ') || 'none',
+    misses_per_expiration: `${mean.toFixed(1)} (${expiries.join(' ')})`,
   };
   const rows = Object.entries(lines).map(([name, value]) => `  ${name.padEnd(24, '.')}: ${value}`);
   return { stdout: `\n${rows.join('\n')}\n\n` };
