@@ -1,7 +1,8 @@
 // `npm run bench`: see docs/performance.md.
 import { join } from 'node:path';
-import { Command, InvalidArgumentError, Option } from 'commander';
-import { projectRoot, run } from '../../tools/processes.js';
+import { Command, Option } from 'commander';
+import { exitOnSignals, projectRoot, run } from '../../tools/processes.js';
+import { positive } from '../flags.js';
 import { compare, type Plan } from './compare.js';
 import { leaveServerCore } from './cores.js';
 import { createDataset, SIZES } from './dataset.js';
@@ -12,11 +13,6 @@ import { saveResults, section, type Results } from './results.js';
 import { SUBJECT_NAMES } from './subjects.js';
 import * as tables from './tables.js';
 import { WORKLOADS } from './workloads.js';
-
-function positive(text: string) {
-  if (Number(text) > 0) return Number(text);
-  throw new InvalidArgumentError('Expected a number above 0.');
-}
 
 const someOf = (flags: string, description: string, names: string[]) =>
   new Option(flags, description).choices(names).default(names, 'all');
@@ -84,6 +80,7 @@ program
   .description('redraw docs/performance.md and its chart from load/results.json')
   .action(writeReport);
 
+exitOnSignals();
 await program.parseAsync();
 // Exiting stops every server that is still running.
 process.exit();

@@ -68,7 +68,7 @@ async function measureHeavyViewer(port: number) {
   reportSamples(`Warm, ${whole(await graph.authorsOf(HEAVY_VIEWER))} authors`, times, 200);
 }
 
-/** The feed must be whole: leaving out slow trending posts would not count. */
+/** A feed that is quick because it left out its trending posts does not count. */
 async function measureEmptyCache(port: number) {
   const times = [];
   for (const viewer of VIEWERS.slice(-SAMPLES)) {
@@ -91,7 +91,7 @@ async function measurePost(ports: number[], author: number, followers: number[])
   const tags = await graph.tagsOfLastWrite();
   await readAll(body);
   const queries = (await graph.timelineQueries()) - before;
-  const measure = `A post by an author with ${whole(await graph.followersOf(author))} followers`;
+  const measure = `A post by an author followed by ${whole(await graph.followersOf(author))}`;
   return { measure, tags, queries };
 }
 

@@ -1,4 +1,5 @@
 import { parse, stringify } from 'devalue';
+import { isRecord } from './keys.js';
 
 /** Classes that are rebuilt from their `toString()`, such as Decimal, by a name of your choice. */
 export type ValueTypes = Record<string, new (text: string) => { toString(): string }>;
@@ -14,9 +15,12 @@ export function createCodec(types: ValueTypes = {}): Codec {
   // A reducer must give something truthy, which an empty text is not: hence the arrays.
   const reducers: Record<string, (value: unknown) => unknown> = {
     Buffer: (value) => value instanceof Buffer && [value.toString('base64')],
+    // A view is otherwise stored with all the memory behind it, which may hold other people's data.
+    Bytes: (value) => value instanceof Uint8Array && [Buffer.from(value).toString('base64')],
   };
   const revivers: Record<string, (parts: [string]) => unknown> = {
     Buffer: ([text]) => Buffer.from(text, 'base64'),
+    Bytes: ([text]) => new Uint8Array(Buffer.from(text, 'base64')),
   };
   for (const [name, Type] of Object.entries(types)) {
     reducers[name] = (value) => value instanceof Type && [value.toString()];
@@ -34,7 +38,7 @@ export function createCodec(types: ValueTypes = {}): Codec {
 
 function freeze(value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
-  if (Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype) {
+  if (Array.isArray(value) || isRecord(value)) {
     for (const part of Object.values(Object.freeze(value))) freeze(part);
   }
   return value;

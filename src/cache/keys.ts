@@ -4,13 +4,22 @@ import { configure } from 'safe-stable-stringify';
 const MAX_KEY_LENGTH = 200;
 const UNSAFE = /[^\w.-]/g;
 
-/** JSON with sorted properties. Unlike JSON, it tells a BigInt from the nearest number. */
+const stringify = configure({ circularValue: TypeError, strict: true, bigint: true });
+
+/** JSON with sorted properties and exact BigInts. It throws on a value that JSON would not show. */
 export function stableText(value: unknown): string {
-  return (
-    stringify(value, (_key, part: unknown) => (typeof part === 'bigint' ? `${part}n` : part)) ?? ''
+  return stringify(value, refuseOpaque) ?? '';
+}
+
+// A Map, a promise or a class with private fields prints as `{}`, the same as every other one.
+function refuseOpaque(_name: string, part: unknown): unknown {
+  if (typeof part !== 'object' || part === null || Array.isArray(part) || isRecord(part)) {
+    return part;
+  }
+  throw new TypeError(
+    `Expected plain data or a value with toJSON in a cache key, but got an instance of ${part.constructor.name}.`,
   );
 }
-const stringify = configure({ circularValue: TypeError, strict: true });
 
 export const digest = (text: string): string =>
   createHash('sha256').update(text).digest('base64url');
@@ -36,7 +45,7 @@ function recordText(record: Record<string, unknown>): string {
     const part = record[name];
     if (part !== undefined) text += `${text && ':'}${escape(name)}=${partText(part)}`;
   }
-  return text || '=';
+  return text || '~~';
 }
 
 // Ids arrive as text from GraphQL and as numbers from rows, so 7, 7n and "7" are one key.

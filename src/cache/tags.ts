@@ -28,14 +28,24 @@ export function fillTagTemplate(template: TagTemplate, valueOf: (name: string) =
     }
     tag += `${value as string}${template.literals[index + 1]}`;
   });
-  return tag.toWellFormed();
+  return normalizeTag(tag);
+}
+
+/**
+ * Postgres finds row 7 by "007" and a UUID in either case, while its trigger knows one spelling.
+ * So spellings share a tag. Rows that differ only so invalidate each other, which costs a miss.
+ */
+export function normalizeTag(tag: string): string {
+  return tag
+    .toWellFormed()
+    .toLowerCase()
+    .replace(/:0+(?=\d+(?::|$))/g, ':');
 }
 
 /** Whether the template can yield this tag. It errs towards yes, which costs a miss at most. */
 export function mayYield(template: TagTemplate, tag: string): boolean {
-  return template.names.length === 0
-    ? tag === template.source
-    : tag.startsWith(template.literals[0] ?? '');
+  const [start, whole] = [normalizeTag(template.literals[0] ?? ''), normalizeTag(tag)];
+  return template.names.length === 0 ? whole === start : whole.startsWith(start);
 }
 
-export const tableTag = (table: string): string => `table:${table}`;
+export const tableTag = (table: string): string => normalizeTag(`table:${table}`);

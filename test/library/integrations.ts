@@ -20,6 +20,8 @@ export interface Host {
   schema: GraphQLSchema;
   context: (request: IncomingMessage, response: ServerResponse) => object;
   plugins?: ApolloServerPlugin<any>[];
+  /** Passed on by `onNodeHttp`. */
+  hitsSkipPlugins?: boolean;
 }
 
 /** Starts a server, and gives its origin. */
@@ -44,7 +46,8 @@ async function listen(listener: RequestListener) {
 }
 
 export const onNodeHttp: Mount = async (host) => {
-  const handle = host.cache.handler(await startApollo(host), { context: host.context });
+  const { cache, context, hitsSkipPlugins } = host;
+  const handle = cache.handler(await startApollo(host), { context, hitsSkipPlugins });
   return listen((request, response) => {
     for (const [name, value] of Object.entries(HOST_HEADERS)) response.setHeader(name, value);
     handle(request, response);

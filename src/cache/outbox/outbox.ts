@@ -1,4 +1,5 @@
 import { nonce } from '../nonce.js';
+import { normalizeTag } from '../tags.js';
 
 /** Runs one statement on the primary, outside any transaction. */
 export type Sql = (text: string, values: unknown[]) => Promise<Record<string, unknown>[]>;
@@ -85,8 +86,8 @@ export class Outbox {
     let oldest = page.cursor.at;
     for (const [xid, tag, writtenAt] of rows) {
       const tags = changes.get(xid);
-      if (tags) tags.push(tag);
-      else changes.set(xid, [tag]);
+      if (tags) tags.push(normalizeTag(tag));
+      else changes.set(xid, [normalizeTag(tag)]);
       oldest = Math.min(oldest, writtenAt);
     }
     const behind =

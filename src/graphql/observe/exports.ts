@@ -1,1 +1,5 @@
+export type { FieldTuning } from './advice.js';
 export type { OperatorOptions } from './observer.js';
+export type { PurgeResult } from './purge.js';
+export type { Report } from './report.js';
+export type { OperatorListener } from './routes.js';

@@ -1,42 +1,74 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Inspectable } from '../inspectable.js';
 import type { CacheRequest } from '../request.js';
+import { Access, type Header } from './access.js';
+import { createListener, type OperatorListener } from './routes.js';
+import { traceOf } from './trace.js';
+import type { Footprint } from './traffic.js';
+import { Watch, type WatchOptions } from './watch.js';
 
 /** What is remembered with a kept response, to account for its later hits. */
-export type Usage = undefined;
+export type Usage = Footprint | undefined;
 
-export type OperatorOptions = Record<string, never>;
+export interface OperatorOptions extends WatchOptions {
+  /** What operators send as a bearer token. Without it or `local`, nothing is watched or served. */
+  token?: string;
+  /** With no token, admits this machine's own users. Only for a server that listens on loopback. */
+  local?: boolean;
+}
 
-/** Watches the traffic for the metrics, the tuning advice and the audit. */
+/** Watches the traffic for the metrics, the tuning advice and the audit, once an operator asks. */
 export class Observer {
+  private watch: Watch | undefined;
+  private access: Access | undefined;
+  private running = false;
+
   constructor(readonly cache: Inspectable) {}
 
-  start(): void {}
+  start(): void {
+    this.running = true;
+    this.watch?.start();
+  }
 
-  stop(): void {}
+  stop(): void {
+    this.running = false;
+    this.watch?.stop();
+  }
 
   /** The operator's pages. The listener returns true if the path was one of them. */
-  operator(
-    _options: OperatorOptions,
-  ): (request: IncomingMessage, response: ServerResponse) => boolean {
-    return () => false;
+  operator({ token, local = false, ...options }: OperatorOptions): OperatorListener {
+    if (this.watch) throw new TypeError('Expected one call of operator(); share its listener.');
+    if (!token && !local) return () => false;
+    this.access = new Access(token || undefined);
+    this.watch = new Watch(this.cache, options);
+    if (this.running) this.watch.start();
+    return createListener(this.watch, this.access);
   }
 
   /** A traced request skips the memo, goes through Apollo, and is never kept. */
-  wantsTrace(_header: (name: string) => string | undefined): boolean {
-    return false;
+  wantsTrace(header: Header): boolean {
+    return this.access?.admitsTrace(header) ?? false;
   }
 
   /** The entries to add to a traced response's `extensions`. */
-  trace(_request: CacheRequest): Record<string, unknown> {
-    return {};
+  trace(request: CacheRequest): Record<string, unknown> {
+    return this.watch ? { cache: traceOf(request, this.watch.privacy) } : {};
   }
 
   /** Called once for each executed operation. `arrivedAt` is from `performance.now()`. */
-  executed(_request: CacheRequest, _arrivedAt: number): Usage {
-    return undefined;
+  executed(request: CacheRequest, arrivedAt: number): Usage {
+    const { watch } = this;
+    if (!watch) return undefined;
+    watch.metrics.answered(request.outcome, arrivedAt);
+    watch.audit.executed(request);
+    return watch.traffic.executed(request);
   }
 
   /** Called for each memo hit, so it must cost next to nothing. */
-  hit(_usage: Usage, _arrivedAt: number): void {}
+  hit(usage: Usage, arrivedAt: number): void {
+    const { watch } = this;
+    if (!watch || !usage) return;
+    watch.metrics.answered('HIT', arrivedAt);
+    watch.traffic.hit(usage, this.cache.runtime.engine.clock.now());
+    if (watch.audit.due) watch.audit.hit(usage);
+  }
 }

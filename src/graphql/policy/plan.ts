@@ -11,6 +11,7 @@ import {
 } from 'graphql';
 import type { Policy } from '../../cache/entry.js';
 import { parseTagTemplate, type TagTemplate } from '../../cache/tags.js';
+import { fitsType } from './fits-type.js';
 import {
   directiveArguments,
   faultOf,
@@ -46,6 +47,8 @@ export interface FieldPlan {
   /** A loader names this field, or its type, in `serves`. */
   served: boolean;
   kind: ResolverKind;
+  /** Whether execution can complete this value with no error, and so whether it may be kept. */
+  accepts(value: unknown): boolean;
 }
 
 export interface SchemaPlan {
@@ -65,6 +68,7 @@ export function planSchema(schema: GraphQLSchema, overrides: Overrides = {}): Sc
     .filter(isCompositeType)
     .filter((type) => !isIntrospectionType(type));
   const roots = [schema.getQueryType(), schema.getMutationType(), schema.getSubscriptionType()];
+  const isProperty = (coordinate: string) => plan.fields.get(coordinate)?.hasResolver === false;
 
   const typeHints = new Map<GraphQLNamedType, Hint>();
   for (const type of types) {
@@ -117,6 +121,7 @@ export function planSchema(schema: GraphQLSchema, overrides: Overrides = {}): Sc
         writes: false,
         served: false,
         kind: 'untried',
+        accepts: (value) => fitsType(value, field.type, isProperty),
       });
     }
   }

@@ -14,6 +14,25 @@ function mayComeFromParent(field: FieldPlan): boolean {
   return isLeafType(field.returns) && !field.served && field.policy.maxAge > 0;
 }
 
+const partsOf = (plan: SchemaPlan, whole: FieldPlan) =>
+  childrenOf(plan, whole).filter(mayComeFromParent);
+
+/** A policy under which no value is older than either of these allows; `one` itself if it will do. */
+function strictestOf(one: Policy, other: Policy): Policy {
+  const maxAge = Math.min(one.maxAge, other.maxAge);
+  const windowOf = (name: 'staleWhileRevalidate' | 'staleIfError') =>
+    Math.min(one[name], other.maxAge + other[name] - maxAge);
+  const staleWhileRevalidate = windowOf('staleWhileRevalidate');
+  const staleIfError = windowOf('staleIfError');
+  const same = (policy: Policy) =>
+    policy.maxAge === maxAge &&
+    policy.staleWhileRevalidate === staleWhileRevalidate &&
+    policy.staleIfError === staleIfError;
+  return (
+    [one, other].find(same) ?? { label: other.label, maxAge, staleWhileRevalidate, staleIfError }
+  );
+}
+
 /**
  * A plain property with a shorter maxAge than its row, such as a product's stock, shortens the
  * row's life for the requests that select it. Gives undefined for a field with no such property.
@@ -23,11 +42,8 @@ export function policyBySelection(
   field: FieldPlan,
 ): ((info: GraphQLResolveInfo) => Policy) | undefined {
   const isStricter = (part: FieldPlan) =>
-    !part.inherits && part.policy.maxAge < field.policy.maxAge;
-  const partsOf = (whole: FieldPlan) => childrenOf(plan, whole).filter(mayComeFromParent);
-  const parts = new Set(partsOf(field));
-  for (const part of parts) for (const nested of partsOf(part)) parts.add(nested);
-  if (![...parts].some(isStricter)) return undefined;
+    !part.inherits && strictestOf(field.policy, part.policy) !== field.policy;
+  if (![...partsWithin(plan, [field])].some(isStricter)) return undefined;
 
   const collect = (
     whole: FieldPlan,
@@ -43,7 +59,7 @@ export function policyBySelection(
         for (const inner of fragment?.selectionSet.selections ?? []) pending.add(inner);
         continue;
       }
-      for (const part of partsOf(whole)) {
+      for (const part of partsOf(plan, whole)) {
         if (part.field.name !== node.name.value) continue;
         if (isStricter(part)) found.add(part);
         for (const nested of collect(part, node.selectionSet?.selections, info)) found.add(nested);
@@ -63,9 +79,39 @@ export function policyBySelection(
       }
       for (const part of selected) {
         const fromParent = part.kind === 'untried' || part.kind === 'derived';
-        if (fromParent && part.policy.maxAge < policy.maxAge) policy = part.policy;
+        if (fromParent) policy = strictestOf(policy, part.policy);
       }
     }
     return policy;
   };
+}
+
+/**
+ * The policy for a loader's rows in a field that holds them without being served by it: a page or
+ * a union. It is as strict as any of their properties, selected or not. Undefined if none is stricter.
+ */
+export function policyOfHeldRows(
+  plan: SchemaPlan,
+  field: FieldPlan,
+  rowTypes: readonly string[],
+  policy: Policy,
+): (() => Policy) | undefined {
+  const ofRows = [...partsWithin(plan, [field])].filter(({ parent }) =>
+    rowTypes.includes(parent.name),
+  );
+  const stricter = [...ofRows, ...partsWithin(plan, ofRows)].filter(
+    (part) => !part.inherits && strictestOf(policy, part.policy) !== policy,
+  );
+  if (stricter.length === 0) return undefined;
+  return () =>
+    stricter
+      .filter((part) => !part.hasResolver || part.kind === 'derived')
+      .reduce((strictest, part) => strictestOf(strictest, part.policy), policy);
+}
+
+/** The fields, at any depth, whose values come out of these fields' own. */
+function partsWithin(plan: SchemaPlan, wholes: readonly FieldPlan[]): Set<FieldPlan> {
+  const parts = new Set(wholes.flatMap((whole) => partsOf(plan, whole)));
+  for (const part of parts) for (const nested of partsOf(plan, part)) parts.add(nested);
+  return parts;
 }

@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Statement } from '../../tools/sql-proxy.js';
+import type { Findings } from './history.js';
+import type { Stack } from './stack.js';
+import type { TopologyName } from './topologies.js';
+import type { Request, Traffic } from './traffic.js';
+
+export interface Stage extends Stack {
+  readonly traffic: Traffic;
+  /** Accepts the failures of these requests, which the scenario itself dooms. */
+  excuse(isDoomed: (request: Request) => boolean): void;
+  /** Adds a check to make at the end. It returns what is wrong, if anything is. */
+  finally(check: () => string | undefined): void;
+}
+
+export interface Scenario {
+  readonly title: string;
+  readonly topology?: TopologyName;
+  /** What breaks. With no fault, the bounds of a healthy system apply throughout. */
+  readonly fault?: 'redis' | 'process';
+  /** It empties every cache, so the rebuilds of each key are bounded, and not their sum. */
+  readonly empties?: boolean;
+  /** Causes the trouble, and ends it. */
+  run(stage: Stage): Promise<unknown>;
+}
+
+export interface Result extends Omit<Findings, 'violations'> {
+  title: string;
+  requests: number;
+  failures: number;
+  p99Ms: number;
+  queries: number;
+  timesNormal: number;
+  /** The bounds that were broken. */
+  broken: string[];
+}
+
+const MIN_REQUESTS_A_SECOND = 300;
+const MAX_P99_MS = 300;
+const MAX_TIMES_NORMAL = 3;
+/** Longer than any staleness allowed, so that a write that never shows is caught. */
+const AFTERMATH_MS = 1500;
+
+export const loadsEvents = ({ text }: Statement) => text.includes('FROM "public"."events"');
+
+function p99Of(requests: Request[]): number {
+  const sorted = requests.map(({ ms }) => ms).sort((a, b) => a - b);
+  return sorted[Math.ceil(sorted.length * 0.99) - 1] ?? 0;
+}
+
+const summary = (what: string, [first, ...rest]: unknown[]) =>
+  first === undefined ? undefined : `${rest.length + 1} ${what}, such as: ${first as string}`;
+
+/** Plays one scenario under running traffic, and judges all that was answered meanwhile. */
+export async function play(
+  scenario: Scenario,
+  stack: Stack,
+  traffic: Traffic,
+  plan: { redisAftermathMs: number; normalQueriesPerMs?: number },
+): Promise<Result & { queriesPerMs: number }> {
+  const excuses: ((request: Request) => boolean)[] = [];
+  const checks: (() => string | undefined)[] = [];
+  const excuse = excuses.push.bind(excuses);
+  const isRedisFault = scenario.fault === 'redis';
+
+  stack.forgetQueries();
+  const startedAt = performance.now();
+  try {
+    await scenario.run({ ...stack, traffic, excuse, finally: checks.push.bind(checks) });
+    if (scenario.fault) await stack.untilHealthy();
+  } catch (error) {
+    checks.push(() => String(error));
+  }
+  const recoveredAt = performance.now();
+  if (scenario.fault) traffic.history.addFault(startedAt, recoveredAt);
+  await traffic.audit();
+  await sleep(isRedisFault ? plan.redisAftermathMs : AFTERMATH_MS);
+  await traffic.audit();
+
+  const elapsedMs = performance.now() - startedAt;
+  const { requests, reads } = traffic.take();
+  const { violations, ...findings } = traffic.history.check(reads);
+  const failed = requests.filter(({ error }) => error);
+  const unexcused = failed.filter((request) => !excuses.some((isDoomed) => isDoomed(request)));
+  // The calm that follows a fault would dilute its percentile.
+  const p99Ms = p99Of(requests.filter(({ sentAt }) => sentAt <= recoveredAt));
+  const queries = stack.queries().length;
+  const queriesPerMs = queries / elapsedMs;
+  const timesNormal = queriesPerMs / (plan.normalQueriesPerMs ?? queriesPerMs);
+  const rate = (requests.length / elapsedMs) * 1000;
+  const overloaded = isRedisFault && !scenario.empties && timesNormal > MAX_TIMES_NORMAL;
+
+  const broken = [
+    summary('reads broke a promise', violations),
+    summary(
+      'requests failed',
+      unexcused.map(({ error }) => error),
+    ),
+    rate < MIN_REQUESTS_A_SECOND && `only ${rate.toFixed(0)} requests a second were answered`,
+    isRedisFault && p99Ms >= MAX_P99_MS && `p99 was ${p99Ms.toFixed(0)} ms`,
+    overloaded && `Postgres got ${timesNormal.toFixed(1)} times its normal queries`,
+    ...checks.map((check) => check()),
+  ].filter((line) => typeof line === 'string');
+
+  const counts = { requests: requests.length, failures: failed.length, queries, queriesPerMs };
+  return { title: scenario.title, ...findings, ...counts, p99Ms, timesNormal, broken };
+}

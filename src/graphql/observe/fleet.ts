@@ -1,0 +1,55 @@
+import type { Engine, EngineStatus } from '../../cache/engine.js';
+import type { Verdict } from './audit.js';
+import type { Forecast } from './forecast.js';
+import { STEP_MS, type Steps } from './history.js';
+import { askRedis } from './redis-stats.js';
+
+/** One replica's figures. It holds no key, tag or value. */
+export interface Snapshot extends EngineStatus {
+  readonly name: string;
+  readonly at: number;
+  readonly watchedSeconds: number;
+  readonly counts: {
+    readonly fields: Record<string, Forecast>;
+    readonly steps: Steps;
+    readonly audits: Record<Verdict, number>;
+    readonly memory: {
+      readonly bytes: number;
+      readonly limitBytes: number;
+      readonly evictions: number;
+    };
+    readonly backlog: number;
+  };
+}
+
+const SILENCE_MS = 5 * STEP_MS;
+
+/** Replicas leave their snapshots in Redis, so that any of them can report for all. */
+export class Fleet {
+  private readonly key: string;
+
+  constructor(private readonly engine: Engine) {
+    // The number changes with the shape of a snapshot.
+    this.key = `${engine.prefix}:replicas:1`;
+  }
+
+  async publish(snapshot: Snapshot): Promise<void> {
+    const { key } = this;
+    await askRedis(this.engine, (client) =>
+      Promise.all([
+        client.hset(key, snapshot.name, JSON.stringify(snapshot)),
+        client.pexpire(key, SILENCE_MS),
+      ]),
+    );
+  }
+
+  /** Undefined if there is no Redis to ask. It forgets the replicas that have gone silent. */
+  others(own: Snapshot): Promise<Snapshot[] | undefined> {
+    return askRedis(this.engine, async (client) => {
+      const all = (await client.hvals(this.key)).map((text) => JSON.parse(text) as Snapshot);
+      const silent = all.filter(({ at }) => own.at - at > SILENCE_MS);
+      if (silent.length > 0) await client.hdel(this.key, ...silent.map(({ name }) => name));
+      return all.filter((one) => one.name !== own.name && !silent.includes(one));
+    });
+  }
+}

@@ -1,0 +1,180 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Outcome } from '../../cache/reading.js';
+import type { Inspectable } from '../inspectable.js';
+import type { Audit } from './audit.js';
+import { readRedisStats, type RedisStats } from './redis-stats.js';
+import type { Traffic } from './traffic.js';
+
+/** In seconds. */
+export const LATENCY_BOUNDS = [
+  0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
+  0.5, 1, 2.5, 10,
+];
+const WAIT_BOUNDS = LATENCY_BOUNDS.filter((bound) => bound >= 0.001);
+
+const OUTCOME_LABELS = {
+  HIT: { outcome: 'hit' },
+  STALE: { outcome: 'stale' },
+  MISS: { outcome: 'miss' },
+  BYPASS: { outcome: 'bypass' },
+};
+
+/** A value, then its labels in the order of their names. */
+type Sample = readonly [value: number, ...labels: string[]];
+
+/** Every label's values come from the schema or from a fixed list, never from a request. */
+export class Metrics {
+  readonly registry = new Registry();
+  readonly requests = this.histogram(
+    'request_duration_seconds',
+    'Time from the end of a request to its answer.',
+    ['outcome'],
+    LATENCY_BOUNDS,
+  );
+  readonly evictions = { entries: 0, responses: 0 };
+  /** The keys that each source was asked for, and the time that it took. */
+  readonly loads = new Map<string, { keys: number; ms: number }>();
+  private readonly shed = new Map<string, number>();
+  private clears = 0;
+  private redis: RedisStats | undefined;
+
+  constructor(
+    private readonly cache: Inspectable,
+    traffic: Traffic,
+    audit: Audit,
+  ) {
+    for (const labels of Object.values(OUTCOME_LABELS)) this.requests.zero(labels);
+    const byField = (part: 'reads' | 'misses') => () =>
+      traffic
+        .fields()
+        .flatMap((field) =>
+          Object.entries(field[part]).map(([name, count]): Sample => [
+            count,
+            field.policy.label,
+            name,
+          ]),
+        );
+    this.collected(
+      'reads_total',
+      'Reads of entries, by the tier that answered.',
+      ['field', 'tier'],
+      byField('reads'),
+    );
+    this.collected(
+      'misses_total',
+      'Reads that went to the source.',
+      ['field', 'cause'],
+      byField('misses'),
+    );
+    this.collected('audits_total', 'Hits compared with their source.', ['verdict'], () =>
+      samplesOf(Object.entries(audit.verdicts)),
+    );
+    this.followLoads();
+    this.followCoherence();
+    this.followMemory();
+  }
+
+  answered(outcome: Outcome, arrivedAt: number): void {
+    this.requests.observe(OUTCOME_LABELS[outcome], (performance.now() - arrivedAt) / 1000);
+  }
+
+  async text(): Promise<string> {
+    this.redis = await readRedisStats(this.cache.runtime.engine);
+    return this.registry.metrics();
+  }
+
+  private followLoads(): void {
+    const { events } = this.cache.runtime.engine;
+    const loads = this.histogram('load_duration_seconds', 'Calls of a load function.', ['source']);
+    const waits = this.histogram('lock_wait_seconds', "Waits for another replica's load.", [
+      'source',
+    ]);
+    events.on('loaded', (source, keys, ms) => {
+      loads.observe({ source }, ms / 1000);
+      const before = this.loads.get(source) ?? { keys: 0, ms: 0 };
+      this.loads.set(source, { keys: before.keys + keys, ms: before.ms + ms });
+    });
+    events.on('waited', (source, ms) => waits.observe({ source }, ms / 1000));
+    events.on('shed', (source) => this.shed.set(source, (this.shed.get(source) ?? 0) + 1));
+    this.collected('loaded_keys_total', 'Keys loaded, refreshes included.', ['source'], () =>
+      [...this.loads].map(([source, { keys }]) => [keys, source]),
+    );
+    this.collected('shed_total', 'Loads refused because too many were waiting.', ['source'], () =>
+      samplesOf([...this.shed]),
+    );
+  }
+
+  private followCoherence(): void {
+    const { engine } = this.cache.runtime;
+    const lag = this.histogram(
+      'invalidation_lag_seconds',
+      'Age of the oldest write that a poll found.',
+      [],
+    );
+    engine.events.on('polled', (_transactions, lagMs) => lag.observe(lagMs / 1000));
+    engine.events.on('cleared', () => this.clears++);
+    this.collected('invalidation_backlog', 'Transactions not yet relayed to Redis.', [], () => [
+      [engine.redis?.relay.backlog ?? 0],
+    ]);
+    this.collected('outbox_failing', '1 while the outbox cannot be read.', [], () => [
+      [Number(engine.status().outbox === 'failing')],
+    ]);
+    this.collected(
+      'breaker_state',
+      '1 for the state that the Redis breaker is in.',
+      ['state'],
+      () =>
+        ['none', 'trusted', 'recovering', 'open'].map((state) => [
+          Number(engine.status().redis === state),
+          state,
+        ]),
+    );
+    this.collected('clears_total', 'Times that all of memory was dropped.', [], () => [
+      [this.clears],
+    ]);
+  }
+
+  private followMemory(): void {
+    const { memo, runtime } = this.cache;
+    const { events, memory, memoryBytes } = runtime.engine;
+    events.on('evicted', (store) => this.evictions[store]++);
+    const byStore = (entries: number, responses: number, redis?: number) =>
+      samplesOf(Object.entries({ entries, responses, ...(redis !== undefined && { redis }) }));
+    this.collected('memory_bytes', 'Memory in use.', ['store'], () =>
+      byStore(memory.bytes, memo.answers.bytes, this.redis?.bytes),
+    );
+    this.collected(
+      'memory_limit_bytes',
+      'Memory allowed; absent for a Redis with no limit.',
+      ['store'],
+      () => byStore(memoryBytes, memoryBytes / 2, this.redis?.limitBytes || undefined),
+    );
+    this.collected('memory_items', 'Items held in this process.', ['store'], () =>
+      byStore(memory.count, memo.answers.count),
+    );
+    this.collected('evictions_total', 'Items dropped for lack of room.', ['store'], () =>
+      byStore(this.evictions.entries, this.evictions.responses, this.redis?.evictions),
+    );
+  }
+
+  private histogram(name: string, help: string, labelNames: string[], buckets = WAIT_BOUNDS) {
+    const registers = [this.registry];
+    return new Histogram({ name: `frescor_${name}`, help, labelNames, buckets, registers });
+  }
+
+  /** A metric that is read when it is scraped, and so costs a request nothing. */
+  private collected(name: string, help: string, labelNames: string[], read: () => Sample[]): void {
+    const collect = () => {
+      metric.reset();
+      for (const [value, ...labels] of read()) metric.labels(...labels).inc(value);
+    };
+    const options = { name: `frescor_${name}`, help, labelNames, registers: [], collect };
+    const metric: Counter | Gauge = name.endsWith('_total')
+      ? new Counter(options)
+      : new Gauge(options);
+    this.registry.registerMetric(metric);
+  }
+}
+
+const samplesOf = (counts: [string, number][]) =>
+  counts.map(([label, count]): Sample => [count, label]);
