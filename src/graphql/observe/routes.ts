@@ -66,8 +66,8 @@ function routesOf(watch: Watch): Map<string, Route> {
     ['/cache/', { method: 'GET', open: true, answer: redirect }],
     ['/cache/page.css', asset('page.css', 'text/css')],
     ['/cache/icon.svg', asset('icon.svg', 'image/svg+xml')],
-    ...['page.js', 'charts.js', 'fields.js', 'dom.js'].map(
-      (name) => [`/cache/${name}`, asset(name, 'text/javascript')] as const,
+    ...['page', 'charts', 'fields', 'health', 'format', 'dom'].map(
+      (name) => [`/cache/${name}.js`, asset(`${name}.js`, 'text/javascript')] as const,
     ),
   ]);
 }

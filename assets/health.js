@@ -1,0 +1,103 @@
+import { bar, fill, html } from './dom.js';
+import { count, duration, plural, size, time } from './format.js';
+
+/** @typedef {import('../src/index.js').Report} Report */
+/** @typedef {[tone: 'good' | 'warn' | 'bad' | 'plain', text: string]} State */
+
+/** Worst first. @type {Record<Report['replicas'][number]['redis'], State>} */
+const BREAKER = {
+  open: ['bad', 'Redis breaker open'],
+  recovering: ['warn', 'Redis recovering'],
+  trusted: ['good', 'Redis breaker closed'],
+  none: ['plain', 'No Redis'],
+};
+
+/** @type {Record<Report['replicas'][number]['outbox'], State>} */
+const OUTBOX = {
+  failing: ['bad', 'Outbox unreadable'],
+  current: ['good', 'Outbox current'],
+  none: ['plain', 'No outbox'],
+};
+
+/** @param {State} state @param {string} [title] */
+const pill = ([tone, text], title = '') => html('span', { class: `pill ${tone}`, title }, text);
+
+/** @param {Report} report @param {'redis' | 'outbox'} part @param {Record<string, State>} states */
+function worstOf({ replicas }, part, states) {
+  const [worst] = Object.entries(states).flatMap(([name, [tone, text]]) => {
+    const names = replicas.filter((one) => one[part] === name).map((one) => one.name);
+    const where = names.length < replicas.length ? ` on ${names.length}` : '';
+    return names.length > 0 ? pill([tone, text + where], names.join(', ')) : [];
+  });
+  return worst;
+}
+
+/** @param {string} name @param {string} value @param {string} note @param {Element} [meter] */
+const fact = (name, value, note, meter) =>
+  html(
+    'div',
+    {},
+    html('dt', {}, name),
+    html('dd', {}, value),
+    html('dd', { class: 'note' }, meter, note),
+  );
+
+/** @param {string} name @param {string} kind @param {Report['memory']} memory */
+function memoryFact(name, kind, { bytes, limitBytes, evictions }) {
+  const limit = limitBytes > 0 ? `Limit ${size(limitBytes)}` : 'No limit';
+  const meter = limitBytes > 0 ? bar([[kind, bytes / limitBytes]]) : undefined;
+  return fact(name, size(bytes), `${limit}, ${plural(evictions, 'eviction')}`, meter);
+}
+
+/** @param {Report['recent'][number]} happening */
+function happeningItem({ at, kind, detail, tags, more }) {
+  const lead = {
+    invalidated: '',
+    cleared: `All of memory: ${detail}`,
+    violation: `Wrong entry of ${detail} evicted`,
+  }[kind];
+  const parts = [
+    lead && html('span', {}, lead),
+    ...tags.map((tag) => html('code', {}, tag)),
+    more > 0 && html('span', { class: 'note' }, `+${count(more)}`),
+  ];
+  return html(
+    'li',
+    { class: kind },
+    html('time', { class: 'note' }, time(at)),
+    html('div', {}, ...parts),
+  );
+}
+
+/** @param {Report} report */
+export function showHealth(report) {
+  const { scope, replicas, watchedSeconds, audits, memory, redisMemory, backlog, recent } = report;
+  const whose = scope === 'all' ? `All replicas (${replicas.length})` : 'This replica only';
+  const { violation } = audits;
+  fill(
+    'status',
+    html('span', { class: 'note' }, `Totals over ${duration(watchedSeconds * 1000)}`),
+    pill(['plain', whose], replicas.map(({ name }) => name).join(', ')),
+    worstOf(report, 'redis', BREAKER),
+    worstOf(report, 'outbox', OUTBOX),
+    violation > 0 && pill(['bad', plural(violation, 'audit violation')]),
+  );
+
+  const checked = Object.values(audits).reduce((sum, amount) => sum + amount);
+  fill(
+    'health',
+    fact(
+      'Freshness audit',
+      plural(violation, 'violation'),
+      `${plural(checked, 'hit')} compared with the source`,
+    ),
+    memoryFact('Process memory', 'memory', memory),
+    redisMemory && memoryFact('Redis memory', 'redis', redisMemory),
+    backlog > 0 && fact('Backlog', plural(backlog, 'write'), 'Not yet relayed to Redis'),
+  );
+  fill(
+    'recent',
+    ...recent.map(happeningItem),
+    recent.length === 0 && html('li', { class: 'note' }, 'None yet.'),
+  );
+}
