@@ -42,7 +42,8 @@ export interface RedisTier {
 }
 
 const LOCK_RETRY_MS = 25;
-const LOCK_DEADLINE_MS = 30_000;
+/** How long a query, or the wait for another replica's, may last. */
+const DEADLINE_MS = 30_000;
 /** What an entry takes in memory beside its key and its value. */
 const ENTRY_OVERHEAD_BYTES = 450;
 
@@ -90,7 +91,7 @@ export class Rebuilder {
         redis.store.fill(fills, owner).catch(() => {});
         break;
       }
-      if (this.clock.now() - startedAt > LOCK_DEADLINE_MS) {
+      if (this.clock.now() - startedAt > DEADLINE_MS) {
         return this.fail(waiting, this.shed(source));
       }
       waited = true;
@@ -110,23 +111,32 @@ export class Rebuilder {
   ): Promise<void> {
     const lookups = into ? lookupsOf(jobs) : [];
     const owner = into?.owner;
-    const renewal =
-      owner &&
-      setInterval(() => void into.redis.store.renew(lookups, owner).catch(() => {}), LOCK_MS / 3);
+    const startedAt = this.clock.now();
+    let watchdog: NodeJS.Timeout | undefined;
+    // A query that never answers must not keep its keys and its slot for ever.
+    const overdue = new Promise<Error>((expire) => {
+      watchdog = setInterval(() => {
+        if (this.clock.now() - startedAt > DEADLINE_MS) {
+          expire(new Error(`"${source.name}" gave no answer in ${DEADLINE_MS / 1000} s.`));
+        } else if (owner) into.redis.store.renew(lookups, owner).catch(() => {});
+      }, LOCK_MS / 3);
+    });
     const stored: (StoredEntry | undefined)[] = [];
     try {
-      const { values, loadedAt, loadMs } = await this.query(source, jobs);
+      const { values, loadedAt, loadMs } = await this.query(source, jobs, overdue);
       jobs.forEach((job, index) => {
         const value = values[index];
         if (value instanceof Error) return this.fail([job], value);
         const chance = Math.floor(this.clock.random() * 1000) / 1000;
-        const timing = { loadedAt, loadMs, chance, cap: source.capOf?.(value) ?? Infinity };
+        // An invalid date is NaN, which no time would ever pass.
+        const cap = (source.capOf?.(value) ?? Infinity) || 0;
+        const timing = { loadedAt, loadMs, chance, cap };
         stored[index] = this.finishLoaded(source, job, value, timing);
       });
     } catch (error) {
       this.fail(jobs, isBulkheadRejectedError(error) ? this.shed(source) : asError(error));
     }
-    clearInterval(renewal);
+    clearInterval(watchdog);
     if (!into) return;
 
     const { relay, store } = into.redis;
@@ -142,10 +152,11 @@ export class Rebuilder {
     (relay.trusted ? relay.link.wait(RedisBudget.patient(), filled) : filled).catch(() => {});
   }
 
-  private query<Key>(source: Source<Key>, jobs: Job<Key>[]) {
+  private query<Key>(source: Source<Key>, jobs: Job<Key>[], overdue: Promise<Error>) {
     return this.slots.execute(async () => {
       const loadedAt = Math.floor(this.clock.now());
-      const values = await loadTogether(jobs);
+      const values = await Promise.race([overdue, loadTogether(jobs)]);
+      if (values instanceof Error) throw values;
       const loadMs = this.clock.now() - loadedAt;
       this.events.emit('loaded', source.name, jobs.length, loadMs);
       return { values, loadedAt, loadMs };

@@ -5,6 +5,7 @@ import { printSchema, type GraphQLSchema } from 'graphql';
 import { within } from '../cache/clock.js';
 import type { EngineStatus } from '../cache/engine.js';
 import { digest } from '../cache/keys.js';
+import { normalizeTag } from '../cache/tags.js';
 import { createGateway, createPlugin } from './apollo.js';
 import { Edge } from './edge/edge.js';
 import { PersistedQueries } from './edge/persisted-queries.js';
@@ -121,7 +122,7 @@ export class Cache<Context extends object> {
 
   /** Invalidates tags on every replica, for changes that no followed table reports. */
   invalidate(tags: readonly string[]): Promise<void> {
-    return this.runtime.engine.coherence.invalidate(tags.map((tag) => tag.toWellFormed()));
+    return this.runtime.engine.coherence.invalidate(tags.map(normalizeTag));
   }
 
   /** Gives `task` a context with which loaders work outside a GraphQL request. */

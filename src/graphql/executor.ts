@@ -1,5 +1,4 @@
 import {
-  defaultFieldResolver,
   execute,
   GraphQLError,
   type DocumentNode,
@@ -7,9 +6,9 @@ import {
   type GraphQLSchema,
   type OperationDefinitionNode,
 } from 'graphql';
-import { compileQuery, isCompiledQuery, type CompiledQuery } from 'graphql-jit';
+import type { CompiledQuery } from 'graphql-jit';
 import { SegmentedLru } from '../cache/segmented-lru.js';
-import { isThenable, type Resolver } from './fields/resolution.js';
+import { Compiler } from './compiler.js';
 import type { Limits } from './limits/limits.js';
 
 /** An operation that Apollo has parsed and validated. */
@@ -27,6 +26,9 @@ export type Variables = Record<string, unknown> | null | undefined;
 
 /** Compiling costs many runs' time, so one-off queries are only interpreted. */
 const COMPILE_AT_RUN = 3;
+/** By now the operation has shown which of its fields are plain properties. */
+const RECOMPILE_AT_RUN = 1000;
+const RUNS_AFTER_MISFIT = 100;
 const MAX_BYTES = 48 * 2 ** 20;
 /** Roughly what a syntax tree and its compiled code take for each character of a query. */
 const BYTES_PER_CHARACTER = 400;
@@ -34,11 +36,14 @@ const BYTES_PER_CHARACTER = 400;
 /** Executes operations, compiling those that recur. */
 export class Executor {
   private readonly operations = new SegmentedLru<Prepared>(MAX_BYTES);
+  private readonly compiler: Compiler;
 
   constructor(
     private readonly schema: GraphQLSchema,
     private readonly limits: Limits,
-  ) {}
+  ) {
+    this.compiler = new Compiler(schema);
+  }
 
   find(source: string, operationName: string | null | undefined): Prepared | undefined {
     return this.operations.get(keyOf(source, operationName));
@@ -71,13 +76,17 @@ export class Executor {
     const operationName = operation.name?.value;
     const refusal = prepared.guard(variables);
     if (refusal) return { errors: [refusal] };
-    if (++prepared.runs === COMPILE_AT_RUN) {
-      const compiled = compileQuery(schema, document, operationName);
-      if (isCompiledQuery(compiled)) prepared.compiled = compiled;
+    if (++prepared.runs === COMPILE_AT_RUN || prepared.runs === RECOMPILE_AT_RUN) {
+      prepared.compiled = this.compiler.compile(document, operationName);
     }
     if (prepared.compiled) {
       const result = await prepared.compiled.query(undefined, context, variables ?? {});
       if (!result.errors) return result;
+      if (result.errors.some(({ message }) => message.includes(' cannot represent '))) {
+        // A plain property may have become a method or a promise, which interpreting will show.
+        prepared.compiled = undefined;
+        prepared.runs = -RUNS_AFTER_MISFIT;
+      }
       // With no data, the variables were refused and nothing ran. graphql-js words that better.
       if (result.data !== undefined) return { ...result, errors: result.errors.map(rebuildError) };
     }
@@ -87,23 +96,13 @@ export class Executor {
       operationName,
       contextValue: context,
       variableValues: variables,
-      fieldResolver: resolveProperty,
+      fieldResolver: this.compiler.resolveProperty,
     });
   }
 }
 
 const keyOf = (source: string, operationName: string | null | undefined) =>
   `${JSON.stringify(operationName ?? null)}${source}`;
-
-/** Compiled code takes a property as it is, so a field seen to hold a method or promise gets a resolver. */
-const resolveProperty: Resolver = (parent, args, context, info) => {
-  const property = (parent as Record<string, unknown> | undefined)?.[info.fieldName];
-  const field = info.parentType.getFields()[info.fieldName];
-  if (field && (typeof property === 'function' || isThenable(property))) {
-    field.resolve = defaultFieldResolver;
-  }
-  return defaultFieldResolver(parent, args, context, info);
-};
 
 /** The compiler's errors only resemble GraphQLError, and Apollo would not format them. */
 function rebuildError({ message, path, locations, originalError }: GraphQLError): GraphQLError {

@@ -1,9 +1,15 @@
 import { retentionOf, type Policy } from '../cache/entry.js';
 import { isRecord, keyText } from '../cache/keys.js';
 import { asError, type Source, type Want } from '../cache/source.js';
-import { fillTagTemplate, parseTagTemplate, type TagTemplate } from '../cache/tags.js';
+import {
+  fillTagTemplate,
+  normalizeTag,
+  parseTagTemplate,
+  type TagTemplate,
+} from '../cache/tags.js';
 import type { Mistake } from './policy/mistakes.js';
 import type { FieldPlan, SchemaPlan } from './policy/plan.js';
+import { policyOfHeldRows } from './policy/selection.js';
 import { CacheRequest } from './request.js';
 import type { Runtime } from './runtime.js';
 import { LoadScope, scopeOf, type Scope } from './scope.js';
@@ -44,6 +50,8 @@ export class Loader<Context, Key, Value> {
   readonly fields = new Set<FieldPlan>();
   /** The policy everywhere else. */
   fallback: Policy | undefined;
+  /** Fields that hold this loader's rows in a page or a union, and need a stricter policy. */
+  private readonly holders = new Map<FieldPlan, () => Policy>();
   private retention = 0;
 
   constructor(
@@ -121,6 +129,10 @@ export class Loader<Context, Key, Value> {
       if (!this.tagged) this.templates = field.tags;
     }
     this.fallback = serves[0] === undefined ? undefined : plan.policies.get(serves[0]);
+    for (const field of plan.fields.values()) {
+      const stricter = this.fallback && policyOfHeldRows(plan, field, serves, this.fallback);
+      if (stricter) this.holders.set(field, stricter);
+    }
     const policies = [...this.fields].map(({ policy }) => policy);
     this.retention = Math.max(...[this.fallback ?? UNCACHED, ...policies].map(retentionOf));
     const message = `loader "${this.name}" serves it, but the schema has no such type or field`;
@@ -160,7 +172,8 @@ export class Loader<Context, Key, Value> {
     // Nothing invalidates an untagged entry, so only its source can show a mutation's own write.
     if (bypass || !this.runtime.enabled || (request.isMutation && !this.tagged)) return UNCACHED;
     const followsField = field && !field.writes && (this.fields.has(field) || !this.fallback);
-    return (followsField ? policy : this.fallback) ?? UNCACHED;
+    if (followsField) return policy ?? UNCACHED;
+    return (field && this.holders.get(field)?.()) ?? this.fallback ?? UNCACHED;
   }
 
   private entryKey({ request }: Scope, key: Key): string {
@@ -185,7 +198,7 @@ export class Loader<Context, Key, Value> {
 
   private tagsOf(key: Key, context: object): readonly string[] {
     const { tags } = this.options;
-    if (typeof tags === 'function') return tags(key).map((tag) => tag.toWellFormed());
+    if (typeof tags === 'function') return tags(key).map(normalizeTag);
     return this.templates.map((template) =>
       fillTagTemplate(template, (name) => {
         if (isRecord(key) && name in key) return key[name];

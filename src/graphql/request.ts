@@ -134,7 +134,8 @@ export class CacheRequest {
     let loader = this.dataLoaders.get(name);
     if (!loader) {
       loader = new DataLoader(createBatchLoad() as DataLoader.BatchLoadFn<Want, unknown>, {
-        cacheKeyFn: ({ key, policy, newerThan = '' }) => `${policy.maxAge} ${newerThan} ${key}`,
+        cacheKeyFn: ({ key, policy, newerThan = '' }) =>
+          `${policy.maxAge} ${policy.staleWhileRevalidate} ${policy.staleIfError} ${newerThan} ${key}`,
       });
       this.dataLoaders.set(name, loader);
     }

@@ -36,13 +36,24 @@ export class Runtime {
     return key;
   }
 
-  /** The caller's whole value, so that a changed role is a different caller. */
-  callerKey(context: object): string {
+  /**
+   * The caller's whole value, so that a changed role is a different caller. Undefined if it hides
+   * part of itself, and so cannot be told from another.
+   */
+  callerKey(context: object): string | undefined {
     let key = '';
     for (const name of this.caller) {
       const value: unknown = Reflect.get(context, name);
-      key +=
-        typeof value === 'string' ? `${value.length}:${value}` : `#${digest(stableText(value))}`;
+      try {
+        key +=
+          typeof value === 'string' ? `${value.length}:${value}` : `#${digest(stableText(value))}`;
+      } catch {
+        this.report({
+          coordinate: `The caller (context.${name})`,
+          message: 'is not plain data, so private fields are not cached; give it a toJSON method',
+        });
+        return undefined;
+      }
     }
     return key;
   }

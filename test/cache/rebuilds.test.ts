@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { eventually } from '../support/index.js';
 import { flushed, seconds, useNotes } from './world.js';
 
-const { servers, update, startEngine } = useNotes();
+const { servers, startEngine } = useNotes();
 const startPair = () => Promise.all([startEngine(), startEngine()]);
 const lock = () => `${servers.prefix}:lock:{${servers.prefix}:v1:note:1}`;
 
@@ -89,11 +89,9 @@ describe('the lock', () => {
 test('a query that never answers does not hold its key for ever', async () => {
   const a = await startEngine();
   const hold = a.queries.hold();
-  void a.read(1);
+  const stuck = a.read(1);
   await hold.reached;
-  await update(2, 'unrelated');
   servers.clock.skip(31_000);
-  let value: unknown;
-  void a.read(1).then((read) => (value = read));
-  await eventually(() => expect(value).toBe('old'), 8000);
+  expect(await stuck).toEqual(new Error('"note" gave no answer in 30 s.'));
+  expect(await a.read(1)).toBe('old');
 });

@@ -104,10 +104,10 @@ describe('a property with a stricter policy than its row', () => {
     ['beside a laxer field for the same row', '{ lingering { __typename } strict { raw } }'],
   ])('holds %s', async (_, query) => {
     const { same } = await startPair(stocked);
-    await same(query);
+    const before = await same(query);
     await sell();
     servers.clock.skip(6000);
-    await same(query);
+    expect(await same(query)).not.toEqual(before);
   });
 });
 

@@ -67,7 +67,11 @@ describe('a hinted resolver with no loader', () => {
 
   test.each([
     ['at once', '', (user: () => string) => ({ name: user() })],
-    ['after waiting', '', async (user: () => string) => (await null, { name: user() })],
+    [
+      'after waiting',
+      '',
+      async (user: () => string) => (await Promise.resolve(), { name: user() }),
+    ],
     ['in a promise that it returns', '', (user: any) => ({ name: Promise.resolve().then(user) })],
     ['in a method', '', (user: () => string) => ({ name: user })],
     [
@@ -154,7 +158,11 @@ test('methods and promises in rows work when they first appear after compiling',
       Query: { row: (_: unknown, { n }: any) => rows[n] },
     }),
   );
-  for (const n of rows.keys()) await same('query ($n: Int!) { row(n: $n) { name } }', { n });
+  const names = [];
+  for (const n of rows.keys()) {
+    names.push((await same('query ($n: Int!) { row(n: $n) { name } }', { n })).row?.name);
+  }
+  expect(names).toEqual([undefined, 'method', 'promise']);
 });
 
 test.each([
@@ -236,7 +244,7 @@ test('a flood of one-off queries evicts nothing that is in use, and compiles not
   expect(a.cache['executor']?.find(queryOf('once 79'), undefined)?.compiled).toBeUndefined();
 
   const executions = vi.spyOn(a.engine, 'begin');
-  for (const query of hot) await a.client.data(query);
+  for (const query of hot) await a.client.data(query, {});
   expect(executions).not.toHaveBeenCalled();
   for (const query of hot) await everyPath(a, query);
   expect(echo).toHaveBeenCalledTimes(83);

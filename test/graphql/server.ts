@@ -1,4 +1,5 @@
 // In-process servers, each compared with a twin that has the cache turned off.
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -53,15 +54,13 @@ export async function startServer(app: App, options: CacheOptions<any>, db?: Dat
   return { cache, engine, client, queries, warnings };
 }
 
-let unused = 0;
-
 /**
  * Sends a request down every path: Apollo's interpreter, the compiled code (from the third run)
  * and the memo. A variable that nothing uses gets the middle three past the memo.
  */
 export async function everyPath(server: Server, query: string, variables = {}, token?: string) {
   const answers = [];
-  for (const extra of [undefined, ++unused, ++unused, ++unused, undefined]) {
+  for (const extra of [undefined, randomUUID(), randomUUID(), randomUUID(), undefined]) {
     answers.push(await server.client.as(token).request(query, { ...variables, extra }));
   }
   await flushed(server.engine);

@@ -94,7 +94,9 @@ function entryKeyOf(request: CacheRequest, field: FieldPlan, { parent, args }: R
   const { runtime, varyKey, context } = request;
   try {
     const of = field.isRoot ? '' : `:${digest(runtime.engine.codec.encode(parent))}`;
-    const caller = field.private ? `:${digest(runtime.callerKey(context))}` : '';
+    const callerKey = field.private ? runtime.callerKey(context) : '';
+    if (callerKey === undefined) return undefined;
+    const caller = callerKey && `:${digest(callerKey)}`;
     // Encoding refuses an argument, such as a class instance, whose JSON might hide a difference.
     runtime.engine.codec.encode(args);
     return `field:${field.coordinate}:${varyKey}${keyText({ args })}${of}${caller}`;
@@ -136,6 +138,19 @@ function runWatched(field: FieldPlan, attempt: Attempt): Promise<unknown> {
       if (field.kind === 'derived') settle(NOT_SHAREABLE);
       return result;
     })();
-    attempt.result.then(settle, (error: unknown) => settle(asError(error)));
+    attempt.result
+      .then((value) => settle(mayKeep(field, scope, value) ? value : NOT_SHAREABLE))
+      .catch((error: unknown) => settle(asError(error)));
   });
+}
+
+function mayKeep(field: FieldPlan, { request }: Scope, value: unknown): boolean {
+  try {
+    // Encoding runs the value's getters while a read of the caller can still stop it being kept.
+    request.runtime.engine.codec.encode(value);
+  } catch {
+    // The engine reports a value that cannot be encoded, and keeps it for nobody.
+    return true;
+  }
+  return field.accepts(value);
 }

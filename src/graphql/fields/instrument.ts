@@ -19,7 +19,6 @@ export function instrumentSchema(runtime: Runtime, plan: SchemaPlan): void {
 function wrap(runtime: Runtime, plan: SchemaPlan, field: FieldPlan): Resolver {
   const resolve: Resolver = field.field.resolve ?? defaultFieldResolver;
   const selectedPolicy = field.hasResolver ? policyBySelection(plan, field) : undefined;
-  const hasOwnTags = field.tags.length > 0 && !field.served;
 
   return (parent, args, context, info) => {
     const request = scopeOf(context)?.request;
@@ -34,7 +33,7 @@ function wrap(runtime: Runtime, plan: SchemaPlan, field: FieldPlan): Resolver {
     if (policy.maxAge > 0 && cachesItself(request, field)) {
       return resolveCachedField(scope, field, policy, { resolve, parent, args, info });
     }
-    if (hasOwnTags) {
+    if (field.tags.length > 0) {
       request.reading.extraTags.push(...tagsOf(request, field, { resolve, parent, args, info }));
     }
 

@@ -48,7 +48,10 @@ export class Memo {
   /** An answer that never read the caller serves everyone; any other, only its own caller. */
   find(key: string, context: object, now: number): KeptAnswer | undefined {
     let kept = this.answers.get(key);
-    if (kept && 'name' in kept) kept = this.answers.get(this.callerKey(kept, context));
+    if (kept && 'name' in kept) {
+      const own = this.callerKey(kept, context);
+      kept = own === undefined ? undefined : this.answers.get(own);
+    }
     if (!kept || 'name' in kept || now >= kept.refreshAt) return undefined;
     return this.runtime.engine.invalidations.isCurrent(kept) ? kept : undefined;
   }
@@ -63,7 +66,7 @@ export class Memo {
   ): void {
     if (!validity) return;
     const key = context ? this.callerKey(this.perCaller(requestKey), context) : requestKey;
-    if (!this.admits(key)) return;
+    if (key === undefined || !this.admits(key)) return;
     const { tags } = validity;
     const kept: KeptAnswer = {
       body,
@@ -94,7 +97,8 @@ export class Memo {
   }
 
   // Request keys begin with a digit, so no request can be written to look like a caller's key.
-  private callerKey({ name }: PerCaller, context: object): string {
-    return `@${name} ${this.runtime.callerKey(context)}`;
+  private callerKey({ name }: PerCaller, context: object): string | undefined {
+    const caller = this.runtime.callerKey(context);
+    return caller === undefined ? undefined : `@${name} ${caller}`;
   }
 }
