@@ -9,6 +9,8 @@ export interface RedisOptions {
   args?: string[];
   /** The text of a configuration file, which Sentinel needs. */
   config?: string;
+  /** Asked of every client, and given to a master. `url` does not hold it. */
+  password?: string;
   port?: number;
   cpu?: number;
 }
@@ -16,13 +18,15 @@ export interface RedisOptions {
 export type RedisServer = Awaited<ReturnType<typeof startRedis>>;
 
 /** Starts an empty, private Redis on loopback. It saves to disk only when told to. */
-export async function startRedis({ args = [], config = '', cpu, ...options }: RedisOptions = {}) {
+export async function startRedis(options: RedisOptions = {}) {
+  const { args = [], config = '', password, cpu } = options;
   const program = await findProgram('redis');
   const folder = temporaryFolder('redis');
   const port = options.port ?? (await freePort());
   const url = `redis://127.0.0.1:${port}`;
   const file = join(folder.path, 'redis.conf');
-  writeFileSync(file, `bind 127.0.0.1\nport ${port}\nsave ""\n${config}\n`);
+  const login = password ? `requirepass "${password}"\nmasterauth "${password}"` : '';
+  writeFileSync(file, `bind 127.0.0.1\nport ${port}\nsave ""\n${login}\n${config}\n`);
 
   let server: Child;
   async function start() {
@@ -39,7 +43,7 @@ export async function startRedis({ args = [], config = '', cpu, ...options }: Re
     logs: () => server.logs(),
     /** Sends one command on a connection of its own. */
     async command(name: string, ...values: (string | number)[]) {
-      const client = new Redis(url, { retryStrategy: null, enableReadyCheck: false });
+      const client = new Redis(url, { password, retryStrategy: null, enableReadyCheck: false });
       // The command's own rejection reports a lost connection.
       client.on('error', () => {});
       return client.call(name, ...values).finally(() => client.disconnect());

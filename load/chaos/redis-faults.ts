@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import type { FaultProxy } from '../../tools/proxy.js';
 import { loadsEvents, type Scenario, type Stage } from './scenario.js';
-import { until } from './topologies.js';
+import { cutReplication, until } from '../../tools/topologies.js';
 
 const FAULT_MS = 4000;
 /** Too little to open the breaker, about enough, and far more. */
@@ -115,9 +115,7 @@ export const REDIS_FAULTS: Record<string, Scenario> = {
     async ({ redis: { nodes } }) => {
       const [master, standby] = nodes;
       if (!standby) throw new Error('Expected a replica of Redis.');
-      // With its link cut and unable to sign in again, the standby misses the last writes.
-      await standby.command('CONFIG', 'SET', 'masteruser', 'nobody', 'masterauth', 'wrong');
-      await master.command('CLIENT', 'KILL', 'TYPE', 'replica');
+      await cutReplication(master, standby);
       await sleep(1000);
       await master.kill();
       await until('the failover', () => standby.says('role:master', 'INFO'));

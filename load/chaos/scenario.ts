@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Statement } from '../../tools/sql-proxy.js';
 import type { Findings } from './history.js';
 import type { Stack } from './stack.js';
-import type { TopologyName } from './topologies.js';
+import type { TopologyName } from '../../tools/topologies.js';
 import type { Request, Traffic } from './traffic.js';
 
 export interface Stage extends Stack {

@@ -3,7 +3,7 @@ import { startReplica } from '../../tools/frescor.js';
 import { startPostgres } from '../../tools/postgres.js';
 import { startProxy } from '../../tools/proxy.js';
 import { startSqlProxy, type Statement } from '../../tools/sql-proxy.js';
-import { TOPOLOGIES, until, type TopologyName } from './topologies.js';
+import { TOPOLOGIES, until, type TopologyName } from '../../tools/topologies.js';
 
 export type Stack = Awaited<ReturnType<typeof startStack>>;
 export type Member = Awaited<ReturnType<typeof startMember>>;

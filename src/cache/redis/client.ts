@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { Cluster, Redis } from 'ioredis';
 import type { RedisTarget } from './url.js';
 
@@ -15,10 +16,19 @@ const FAIL_FAST = {
   maintNotifications: 'disabled',
 } as const;
 
+/**
+ * Hosted services route by this name, which Node sends only when told to. Their clusters have one
+ * name too, and announce shards by addresses that no certificate lists.
+ */
+function serverNameOf({ topology, nodes: [node, ...others] }: RedisTarget): string | undefined {
+  if (!node || others.length > 0 || topology === 'sentinel' || isIP(node.host)) return undefined;
+  return node.host;
+}
+
 /** Creates a client that has not yet connected. */
 export function createRedisClient(target: RedisTarget): RedisClient {
   const { username, password, db, nodes } = target;
-  const tls = target.tls ? {} : undefined;
+  const tls = target.tls ? { servername: serverNameOf(target) } : undefined;
   const connection = { ...FAIL_FAST, username, password, tls };
   const lifecycle = { lazyConnect: true, enableOfflineQueue: false };
 

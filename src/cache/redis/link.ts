@@ -43,7 +43,10 @@ export class RedisLink {
 
   constructor(private readonly target: RedisTarget) {
     this.client = createRedisClient(target);
-    this.client.on('error', (error: unknown) => (this.connectionError = error));
+    this.client.on('error', (error: Error & { lastNodeError?: Error }) => {
+      // A cluster's own error says only that no node answered.
+      this.connectionError = error.lastNodeError ?? error;
+    });
     if (this.client instanceof Cluster) this.client.on('+node', (node: Redis) => this.watch(node));
     else this.watch(this.client);
   }
@@ -108,14 +111,22 @@ export class RedisLink {
     if (client instanceof Cluster) await promisify(client.refreshSlotsCache.bind(client))();
     const masters = client instanceof Cluster ? client.nodes('master') : [client];
     // Shards connect at their first command, which counts as a fault and so must come first.
-    await Promise.all(masters.map((master) => master.ping()));
+    // The client stays on database 0 if its own SELECT is refused.
+    const { db } = this.target;
+    await Promise.all(masters.map((master) => (db ? master.select(db) : master.ping())));
     const infos = await this.wait(
       RedisBudget.patient(),
       Promise.all(masters.map((master) => master.info())),
     );
+    const demoted = masters.find((_, index) => infos[index]?.includes('\nrole:slave'));
+    if (demoted) {
+      // After a failover the address leads to the new master, but this connection never will.
+      demoted.disconnect(true);
+      throw new Error('The server is a read-only replica');
+    }
     const ids = infos.map((info) => info.match(/(?<=^(?:run_id|master_replid):)\w+/gm) ?? []);
     if (ids.some((found) => found.length < 2)) return undefined;
-    return `${ids.flat().sort().join()}/${this.target.db}`;
+    return `${ids.flat().sort().join()}/${db}`;
   }
 
   fail(cause: unknown): void {

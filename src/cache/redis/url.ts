@@ -1,3 +1,5 @@
+import { unescape } from 'node:querystring';
+
 export interface RedisTarget {
   readonly topology: 'standalone' | 'cluster' | 'sentinel';
   readonly nodes: readonly { host: string; port: number }[];
@@ -13,40 +15,56 @@ const EXPECTED =
   'redis://[user:password@]host[:port][/db], redis+cluster://host:port,host:port or ' +
   'redis+sentinel://host:port,host:port/master[/db], with rediss for TLS';
 
+// The login runs to the last @, so that a generated password can be pasted with its / # or ?.
+const PARTS =
+  /^redis(s?)(?:\+(cluster|sentinel))?:\/\/(?:([^:/?]*)(?::(.*))?@)?([^/?#@]+)([^@]*)$/i;
+
 /** Errors never repeat the URL, which may hold a password. */
 export function parseRedisUrl(text: string): RedisTarget {
-  const [, secure, topology = 'standalone', login = '', hosts = '', rest = ''] =
-    /^redis(s?)(?:\+(cluster|sentinel))?:\/\/(.*@)?([^/?]+)(.*)$/.exec(text.trim()) ?? [];
-  const urls = hosts.split(',').map((host) => `redis://${login}${host.trim()}${rest}`);
-  if (!hosts || !urls.every((url) => URL.canParse(url))) {
+  const [address = '', sentinelPassword] = text.trim().split('?sentinelPassword=');
+  const [, secure, kind = 'standalone', username = '', password = '', hosts = '', rest = ''] =
+    PARTS.exec(address) ?? [];
+  const topology = kind.toLowerCase() as RedisTarget['topology'];
+  const urls = hosts.split(',').map((host) => `redis://${host.trim()}`);
+  if (!urls.every((url) => URL.canParse(url) && new URL(url).hostname)) {
     throw new TypeError(`Expected a Redis URL: ${EXPECTED}.`);
   }
-  const parsed = urls.map((url) => new URL(url));
-  const { username, password, pathname, searchParams } = parsed[0] as URL;
-  const path = pathname.split('/').filter(Boolean).map(decodeURIComponent);
+  const path = rest
+    .split('/')
+    .filter(Boolean)
+    .map((part) => unescape(part));
   const masterName = topology === 'sentinel' ? path.shift() : undefined;
   const [db = '0', ...extra] = path;
 
+  // Ignoring an option such as ?ssl=true would send the password in the clear.
+  if (/[?#]/.test(rest) || (sentinelPassword !== undefined && topology !== 'sentinel')) {
+    throw new TypeError(
+      'Expected no option in a Redis URL but ?sentinelPassword= for Sentinel. For TLS, use rediss.',
+    );
+  }
   if (topology === 'sentinel' && !masterName) {
     throw new TypeError("Expected the master's name after the sentinels: host:port/mymaster.");
   }
-  if (topology === 'standalone' && parsed.length > 1) {
+  if (topology === 'standalone' && urls.length > 1) {
     throw new TypeError('Expected redis+cluster:// or redis+sentinel:// before several hosts.');
   }
   if (!/^\d+$/.test(db) || extra.length > 0 || (topology === 'cluster' && db !== '0')) {
     throw new TypeError('Expected a database number after the host (a cluster has only 0).');
   }
   return {
-    topology: topology as RedisTarget['topology'],
-    nodes: parsed.map(({ hostname, port }) => ({
-      host: hostname.replace(/^\[|\]$/g, ''),
-      port: Number(port || (topology === 'sentinel' ? 26379 : 6379)),
-    })),
-    tls: secure === 's',
-    username: decodeURIComponent(username) || undefined,
-    password: decodeURIComponent(password) || undefined,
+    topology,
+    nodes: urls.map((url) => {
+      const { hostname, port } = new URL(url);
+      return {
+        host: hostname.replace(/^\[|\]$/g, ''),
+        port: Number(port || (topology === 'sentinel' ? 26379 : 6379)),
+      };
+    }),
+    tls: Boolean(secure),
+    username: unescape(username) || undefined,
+    password: unescape(password) || undefined,
     db: Number(db),
     masterName,
-    sentinelPassword: searchParams.get('sentinelPassword') ?? undefined,
+    sentinelPassword: sentinelPassword && unescape(sentinelPassword),
   };
 }

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Redis } from 'ioredis';
-import { freePort } from '../../tools/processes.js';
-import { startRedis } from '../../tools/redis.js';
+import { freePort } from './processes.js';
+import { startRedis } from './redis.js';
 
 export interface Security {
   password?: string;
@@ -42,27 +41,14 @@ async function startNode({ password, tls }: Security, lines: string[] = [], args
     'tls-replication yes',
     'tls-cluster yes',
   ];
-  const login = password && [`requirepass "${password}"`, `masterauth "${password}"`];
-  const config = [...(tlsLines ?? []), ...(login || []), ...lines].join('\n');
-  const server = await startRedis({ config, args });
-
-  async function command(name: string, ...values: (string | number)[]) {
-    const client = new Redis(server.url, {
-      password,
-      retryStrategy: null,
-      enableReadyCheck: false,
-    });
-    // The command's own rejection reports a lost connection.
-    client.on('error', () => {});
-    return client.call(name, ...values).finally(() => client.disconnect());
-  }
+  const config = [...(tlsLines ?? []), ...lines].join('\n');
+  const server = await startRedis({ config, args, password });
   return {
     ...server,
-    command,
     /** The port that clients and other servers use. */
     publicPort: tlsPort ?? server.port,
     says: async (text: string, name: string, ...values: string[]) =>
-      String(await command(name, ...values)).includes(text),
+      String(await server.command(name, ...values)).includes(text),
   };
 }
 
@@ -98,7 +84,7 @@ async function cluster(security: Security = {}): Promise<Topology> {
 }
 
 /** A master, its replica, and a sentinel that promotes the replica after a second of silence. */
-async function sentinel(security: Security = {}): Promise<Topology & { sentinel: RedisNode }> {
+async function sentinel(security: Security = {}): Promise<Topology> {
   const { password } = security;
   const master = await startNode(security, ['repl-diskless-sync-delay 0']);
   const standby = await startNode(security, [`replicaof 127.0.0.1 ${master.publicPort}`]);
@@ -117,9 +103,14 @@ async function sentinel(security: Security = {}): Promise<Topology & { sentinel:
   return {
     url: `${urlOf('+sentinel', security, [watcher])}/main${query}`,
     nodes: [master, standby],
-    sentinel: watcher,
     stop: stopAll([master, standby, watcher]),
   };
+}
+
+/** With its link cut and unable to sign in again, the standby misses every later write. */
+export async function cutReplication(master: RedisNode, standby: RedisNode): Promise<void> {
+  await standby.command('CONFIG', 'SET', 'masteruser', 'nobody', 'masterauth', 'wrong');
+  await master.command('CLIENT', 'KILL', 'TYPE', 'replica');
 }
 
 /** Starts real Redis servers on loopback, in each arrangement that `REDIS_URL` can name. */
