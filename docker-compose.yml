@@ -42,7 +42,7 @@ services:
     <<: *replica
     ports: ['127.0.0.1:4001:4000']
 
-  # CDN=varnish docker compose --profile varnish up
+  # CDN=varnish PROXY_HOPS=1 docker compose --profile varnish up
   varnish:
     profiles: [varnish]
     image: varnish:7.7

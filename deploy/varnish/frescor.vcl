@@ -107,7 +107,9 @@ sub keep_api_response {
 
 sub keep_profile_image {
   set beresp.ttl = 30d;
-  set beresp.http.xkey = "/avatars/ " + regsub(bereq.url, "^(/avatars/[\w-]+/).*", "\1");
+  # Ids are purged as tags spell them: in lower case, and numbers with no leading zeros.
+  set beresp.http.xkey =
+    std.tolower(regsub(bereq.url, "^/avatars/(?:0+(?=\d+/))?([\w-]+)/.*", "/avatars/ /avatars/\1/"));
   # Browsers cannot be purged, so they ask again each time.
   set beresp.http.Cache-Control = "public, no-cache";
 }

@@ -3,29 +3,24 @@ import { HeaderMap } from '@apollo/server';
 import cors from 'cors';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { systemClock } from '../../src/cache/clock.js';
 import { Keys } from '../../src/graphql/edge/keys.js';
 import { PROVIDERS } from '../../src/graphql/edge/providers.js';
 import { createClient, type Database, eventually } from '../support/index.js';
-import { get, searchOf, shopDatabase, startShop } from './shop.js';
+import { get, searchOf, shopDatabase, startShop, stillClock } from './shop.js';
 import { startCloudflare, startFastly } from './stand-ins.js';
 
 const PRICE = '{ price(id: 1) }';
 const REVALIDATE = 'public, no-cache, s-maxage=0';
 const PRIVATE = 'private, no-cache';
+// Fastly keeps whatever does not say `private`.
+const NEVER = 'private, no-store';
+const BY_CALLER = 'Accept, Authorization, Cookie';
 
 let db: Database;
 let fastly: Awaited<ReturnType<typeof startFastly>>;
 beforeAll(async () => {
   [db, fastly] = await Promise.all([shopDatabase(), startFastly()]);
 });
-
-/** Time stands still but for `advance`, and entries get no jitter. */
-function stillClock() {
-  let now = Date.now();
-  const clock = { ...systemClock, now: () => now, random: () => 0 };
-  return { clock, advance: (ms: number) => void (now += ms) };
-}
 
 async function shopBehind(cdn: object | undefined, options = {}, outer?: any) {
   const { clock, advance } = stillClock();
@@ -43,7 +38,7 @@ describe('with no CDN', () => {
     const windows = 'stale-while-revalidate=20, stale-if-error=90';
     expect((await shop.ask('{ ranking }')).headers).toMatchObject({
       'cache-control': `public, max-age=0, s-maxage=60, ${windows}`,
-      vary: 'Accept',
+      vary: BY_CALLER,
     });
     for (const [ms, left] of [
       [0, 60],
@@ -69,7 +64,7 @@ describe('with no CDN', () => {
     for (const held of [etag, `W/${etag}`, `"other", ${etag}`]) {
       const { status, text, headers } = await b.ask(query, { 'if-none-match': held });
       expect([status, text]).toEqual([304, '']);
-      expect(headers).toMatchObject({ etag, 'cache-control': REVALIDATE, vary: 'Accept' });
+      expect(headers).toMatchObject({ etag, 'cache-control': REVALIDATE, vary: BY_CALLER });
     }
     await db.sql('UPDATE products SET price = 7 WHERE id = 2');
     await eventually(async () =>
@@ -95,11 +90,21 @@ describe('behind a CDN that purges by tag', () => {
     }
   });
 
+  test("a 304 in an answer's last second does not renew the CDN's old lifetime", async () => {
+    const shop = await shopBehind(fastly.options);
+    const etag = (await shop.ask('{ brief }')).headers.etag!;
+    shop.advance(1500);
+    expect(await shop.ask('{ brief }', { 'if-none-match': etag })).toMatchObject({
+      status: 304,
+      headers: { 'cache-control': REVALIDATE, 'surrogate-control': 'max-age=0' },
+    });
+  });
+
   test('Cloudflare gets the same under its own names', async () => {
     const shop = await shopBehind((await startCloudflare()).options);
     const { headers } = await shop.ask(PRICE);
     expect(headers['cache-tag']).toMatch(/^cdn\.\w{12},product\.\w{12},table\.\w{12}$/);
-    expect(headers['cdn-cache-control']).toContain('stale-if-error=300');
+    expect(headers['cloudflare-cdn-cache-control']).toContain('stale-if-error=300');
   });
 
   test('private answers, errors, uncached fields and POSTs are not shared and carry no tags', async () => {
@@ -113,12 +118,18 @@ describe('behind a CDN that purges by tag', () => {
       for (const caller of [{ authorization: 'ana' }, undefined]) {
         expectUnshared((await shop.ask('{ me price(id: 1) }', caller)).headers, PRIVATE);
       }
-      for (const query of ['{ broken price(id: 1) }', '{ unhinted price(id: 1) }', '{ nope }']) {
-        expectUnshared((await shop.ask(query)).headers, 'no-store');
+      for (const query of [
+        '{ broken me }',
+        '{ unhinted me }',
+        '{ broken price(id: 1) }',
+        '{ unhinted price(id: 1) }',
+        '{ nope }',
+      ]) {
+        expectUnshared((await shop.ask(query)).headers, NEVER);
       }
       for (const query of [PRICE, 'mutation { touch }']) {
         const { headers } = await client.request(query);
-        expectUnshared(Object.fromEntries(headers), 'no-store');
+        expectUnshared(Object.fromEntries(headers), NEVER);
         expect(headers.has('etag')).toBe(false);
       }
     }
@@ -136,13 +147,13 @@ describe('behind a CDN that purges by tag', () => {
   test('an answer whose tag was invalidated while it ran is not shared', async () => {
     const shop = await shopBehind(fastly.options);
     shop.hooks.afterSelect = () => shop.cache.invalidate(['product:1']);
-    expect((await shop.ask(PRICE)).headers['cache-control']).toBe('no-store');
+    expect((await shop.ask(PRICE)).headers['cache-control']).toBe(NEVER);
   });
 
   test('an answer too slow for the repeated purge is shared only as a later hit', async () => {
     const shop = await shopBehind(fastly.options);
     shop.hooks.afterSelect = async () => shop.advance(2001);
-    expect((await shop.ask(PRICE)).headers['cache-control']).toBe('no-store');
+    expect((await shop.ask(PRICE)).headers['cache-control']).toBe(NEVER);
     expect((await shop.ask(PRICE)).headers['cache-control']).toContain('s-maxage=597');
   });
 

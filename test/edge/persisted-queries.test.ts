@@ -56,7 +56,7 @@ test('an unknown hash is never cached, and a wrong hash or version is refused', 
   const hashed = { version: 1, sha256Hash: sha256(query) };
   const unknown = await askByHash(shop.url, hashed);
   expect(unknown.text).toContain('PERSISTED_QUERY_NOT_FOUND');
-  expect(unknown.headers['cache-control']).toBe('no-store');
+  expect(unknown.headers['cache-control']).toBe('private, no-store');
 
   await askByHash(shop.url, hashed, query);
   expect((await askByHash(shop.url, hashed)).text).toContain('"ranking":1');

@@ -1,4 +1,4 @@
-import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { systemClock } from '../../src/cache/clock.js';
 import { Outbox } from '../../src/cache/outbox/outbox.js';
 import { Edge } from '../../src/graphql/edge/edge.js';
@@ -32,11 +32,11 @@ const expireLease = () =>
   db.sql(`UPDATE frescor_followers SET checkpoint = '{"until": 0}' WHERE identity = 'lease'`);
 
 /** One replica's purger, which moves only when the test steps it. */
-async function replica(cdn: any) {
+async function replica(cdn: any, sql = db.sql) {
   const logs: string[] = [];
   const log = (line: string) => void logs.push(line);
   const clock = { ...systemClock, now };
-  const runtime = new Runtime({ sql: db.sql, tables, clock, logger: { info: log, warn: log } });
+  const runtime = new Runtime({ sql, tables, clock, logger: { info: log, warn: log } });
   const purger = new Edge(runtime, cdn).purgers[0]!;
   await purger.step();
   return Object.assign(purger, { logs });
@@ -61,13 +61,25 @@ describe('purging', () => {
   });
 
   test('many changes go in batches that the provider accepts', async () => {
-    const fastly = await startFastly(now);
-    const purger = await replica(fastly.options);
-    const tags = numbered('product', 600);
+    const cloudflare = await startCloudflare(now);
+    const purger = await replica({ ...cloudflare.options, plan: 'pro' });
+    const tags = numbered('product', 250);
     await change(...tags);
     await pass(3000, [purger]);
-    expect(fastly.calls.map(({ keys }) => keys.length)).toEqual([256, 256, 89]);
-    expect(fastly.purged()).toEqual(expect.arrayContaining(tags.map(keyOf)));
+    expect(cloudflare.calls.map(({ keys }) => keys.length)).toEqual([100, 100, 51]);
+    expect(cloudflare.purged()).toEqual(expect.arrayContaining(tags.map(keyOf)));
+  });
+
+  test("steady writes keep to Fastly's hourly number of keys", async () => {
+    const fastly = await startFastly(now);
+    const purger = await replica(fastly.options);
+    for (let second = 0; second < 40; second++) {
+      await change(...numbered(`product:${second}`, 60));
+      await pass(1000, [purger], 1000);
+    }
+    const last = fastly.calls.pop()!;
+    expect(fastly.purged().length).toBeGreaterThan(200);
+    expect(fastly.purged().length / last.at).toBeLessThan(100_000 / 3_600_000);
   });
 
   test("three replicas together keep to Cloudflare's free rate, and to the stated bound", async () => {
@@ -77,10 +89,11 @@ describe('purging', () => {
     for (let second = 0; second < 80; second++) {
       if (second < 60) await change(`product:${second}`);
       // The holder of the lease leaves, just after a call.
-      if (second === 25) await purgers.shift()!.stop();
+      if (second === 26) await purgers.shift()!.stop();
       await pass(1000, purgers, 1000);
     }
-    expect(Math.min(...gapsOf(cloudflare.attempts))).toBeGreaterThanOrEqual(12_000);
+    // Only the new holder's first call is early, which Cloudflare's burst of 25 allows.
+    expect(gapsOf(cloudflare.attempts).filter((gap) => gap < 12_000)).toHaveLength(1);
     for (let second = 0; second < 60; second++) {
       const key = keyOf(`product:${second}`);
       const repeat = cloudflare.calls.find(
@@ -94,7 +107,7 @@ describe('purging', () => {
     const cloudflare = await startCloudflare(now);
     const purger = await replica({ ...cloudflare.options, assets });
     await change('user:7', ...numbered('product', 500));
-    await pass(13_000, [purger], 1000);
+    await pass(2000, [purger], 1000);
     expect(cloudflare.calls).toHaveLength(1);
     expect(cloudflare.purged()).toEqual(
       expect.arrayContaining([keyOf('table:products'), keyOf('user:7'), '/avatars/7/']),
@@ -158,6 +171,51 @@ describe('purging', () => {
     expect(products.sort()).toEqual([keyOf('product:half-done'), keyOf('product:unseen')].sort());
   });
 
+  test('a replica that cannot reach the CDN hands over to one that can', async () => {
+    const fastly = await startFastly(now);
+    const dead = await listen((request) => request.socket.destroy());
+    const cutOff = await replica({ ...fastly.options, apiUrl: dead.origin });
+    const other = await replica(fastly.options);
+    await change('product:1');
+    await pass(3000, [cutOff, other]);
+    expect(cutOff.failures).toBe(2);
+    expect(fastly.purged()).toContain(keyOf('product:1'));
+  });
+
+  test('a lone replica takes its lease back, and sends what it owes', async () => {
+    let away = true;
+    const received: string[] = [];
+    const { origin } = await listen(({ socket, headers }, response) => {
+      if (away) return void socket.destroy();
+      received.push(...String(headers['xkey-purge']).split(' '));
+      response.setHeader('xkey-purged', 1).end();
+    });
+    const purger = await replica({ provider: 'varnish', urls: [origin], token: 'token' });
+    await change('product:1');
+    await pass(10_000, [purger], 500);
+    away = false;
+    await pass(6000, [purger], 500);
+    expect(received).toContain(keyOf('product:1'));
+    expect(purger.logs).toHaveLength(2);
+  });
+
+  test('a query that never answers does not stop the purging', async () => {
+    const fastly = await startFastly(now);
+    let hangs = false;
+    const sql: typeof db.sql = (...query) => (hangs ? new Promise(() => {}) : db.sql(...query));
+    const purger = await replica(fastly.options, sql);
+    await change('product:1');
+    hangs = true;
+    vi.useFakeTimers({ toFake: ['setTimeout'] });
+    const stuck = purger.step();
+    vi.advanceTimersByTime(5000);
+    vi.useRealTimers();
+    await expect(stuck).rejects.toThrow('no answer');
+    hangs = false;
+    await pass(500, [purger]);
+    expect(fastly.purged()).toContain(keyOf('product:1'));
+  });
+
   test('a replica that wakes after losing its lease calls nobody', async () => {
     const fastly = await startFastly(now);
     const [paused, other] = [await replica(fastly.options), await replica(fastly.options)];
@@ -188,17 +246,17 @@ describe('purging', () => {
 
   test('Front Door is told the paths of assets, a minute apart', async () => {
     const frontDoor = await startFrontDoor(now);
-    const purger = await replica({ ...frontDoor.options, assets });
+    const purger = await replica({ ...frontDoor.options, assets: { User: '/avatars' } });
     await change('product:1', 'user:7', 'user:8');
-    await pass(64_000, [purger], 4000);
+    await pass(8000, [purger], 4000);
     await change('user:../videos');
     await pass(60_000, [purger], 4000);
     await change(...numbered('user', 101));
     await pass(60_000, [purger], 4000);
     expect(frontDoor.calls).toEqual([
-      { at: 60_000, keys: ['/avatars/7/*', '/avatars/8/*'] },
-      { at: 120_000, keys: ['/avatars/*'] },
-      { at: 180_000, keys: ['/avatars/*'] },
+      { at: 4000, keys: ['/avatars/7/*', '/avatars/8/*'] },
+      { at: 64_000, keys: ['/avatars/7/*', '/avatars/8/*', '/avatars/*'] },
+      { at: 124_000, keys: ['/avatars/*'] },
     ]);
   });
 });

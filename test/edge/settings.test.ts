@@ -60,5 +60,5 @@ test.each([
 test('no CDN may lag by more than 30 s', () => {
   const providers = ['varnish', 'fastly', 'cloudflare', 'front-door'] as const;
   const worst = providers.map((provider) => worstStalenessMs({ provider }));
-  expect(worst).toEqual([10_000, 10_000, 18_000, 29_000]);
+  expect(worst).toEqual([10_000, 16_240, 18_000, 29_000]);
 });

@@ -3,6 +3,7 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { ApolloServer } from '@apollo/server';
 import { makeExecutableSchema } from '@graphql-tools/schema';
+import { systemClock } from '../../src/cache/clock.js';
 import { createCache, directives, followTable, outboxSql } from '../../src/index.js';
 import { type Database, defer, freshDatabase } from '../support/index.js';
 
@@ -37,10 +38,17 @@ export async function shopDatabase() {
   return db;
 }
 
+/** Time stands still but for `advance`, and entries get no jitter. */
+export function stillClock() {
+  let now = Date.now();
+  const clock = { ...systemClock, now: () => now, random: () => 0 };
+  return { clock, advance: (ms: number) => void (now += ms) };
+}
+
 export async function listen(listener: RequestListener) {
   const server = createServer(listener);
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const close = () => void server.close().closeAllConnections();
+  const close = () => server.close().closeAllConnections();
   defer(close);
   const { port } = server.address() as AddressInfo;
   return { port, origin: `http://127.0.0.1:${port}`, close };

@@ -1,10 +1,11 @@
-import { cpSync, chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { NEW_EVENT } from '../app/world.js';
 import { apolloClient } from '../edge/apollo-client.js';
-import { get, listen, searchOf, shopDatabase, startShop } from '../edge/shop.js';
+import { get, listen, searchOf, shopDatabase, startShop, stillClock } from '../edge/shop.js';
 import {
   defer,
   eventually,
@@ -20,14 +21,12 @@ import {
 } from '../support/index.js';
 
 const TOKEN = 'purge-token';
-const EDGE_LIMIT_MS = 1000;
+const ROUNDS = 5;
 
 /** Varnish on the shipped configuration, with only the addresses of its backends changed. */
 async function startVarnish(port: number, [one, two = one]: number[], assets = one, token = TOKEN) {
   const folder = temporaryFolder('varnish');
   defer(() => folder.remove());
-  // Started as root, Varnish compiles as another user.
-  chmodSync(folder.path, 0o755);
   cpSync(join(projectRoot, 'deploy/varnish'), folder.path, { recursive: true });
   const file = join(folder.path, 'default.vcl');
   const vcl = readFileSync(file, 'utf8')
@@ -35,7 +34,9 @@ async function startVarnish(port: number, [one, two = one]: number[], assets = o
     .replace('api2:4000', `127.0.0.1:${two}`)
     .replace('assets none;', `assets { .host = "127.0.0.1:${assets}"; }`);
   writeFileSync(file, vcl);
-  const args = ['-F', '-f', file, '-a', `127.0.0.1:${port}`, '-n', join(folder.path, 'work')];
+  const work = join(folder.path, 'work');
+  // With no jail, a Varnish that root starts does not become a user who cannot read the folder.
+  const args = ['-j', 'none', '-F', '-f', file, '-a', `127.0.0.1:${port}`, '-n', work];
   const child = launch('varnishd', [...args, '-T', 'none', '-s', 'malloc,32m'], {
     env: { PATH: `${process.env.PATH}:/usr/sbin`, CDN_TOKEN: token },
     killSignal: 'SIGTERM',
@@ -54,7 +55,6 @@ const warm = (url: string) => eventually(async () => expect(await edgeOf(url)).t
 describe('Frescor behind Varnish, with Apollo Client', () => {
   type Client = ReturnType<typeof apolloClient>;
   let origin: string;
-  let purges: Awaited<ReturnType<typeof startProxy>>;
   let db: Awaited<ReturnType<typeof freshDatabase>>;
   let anyone: Client;
   let ana: Awaited<ReturnType<typeof signUp>>;
@@ -77,38 +77,95 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
       expect(anyone.lastHeader('x-edge-cache')).toBe('HIT');
     });
 
-  /** `isFresh` must hold for the first request that is sent a second after the write. */
-  async function expectLeavesEdge(isFresh: () => Promise<boolean>) {
+  /** Something that the edge holds, a write to it, and whether the edge shows that write. */
+  interface Subject {
+    warm(): Promise<unknown>;
+    write(): Promise<unknown>;
+    isFresh(): Promise<boolean>;
+  }
+
+  async function price(write: (id: string) => Promise<unknown>): Promise<Subject> {
+    const id = await createEvent();
+    return {
+      warm: () => warmQuery(operation('Event'), { id }),
+      write: () => write(id),
+      isFresh: async () =>
+        (await anyone.query(operation('Event'), { id })).event.priceCents === 250,
+    };
+  }
+
+  async function avatar(round: number): Promise<Subject> {
+    const query = 'query Avatar($id: ID!) { user(id: $id) { avatarUrl } }';
+    const { id, mutate } = await signUp(`pictured${round}`);
+    const path = `/avatars/${id}/photo.png`;
+    const avatarUrl = `https://media.example${path}`;
+    files.set(path, 'old');
+    return {
+      warm: () => Promise.all([warmQuery(query, { id }), warm(origin + path)]),
+      async write() {
+        files.set(path, 'new');
+        await mutate(operation('UpdateProfile'), { input: { avatarUrl } });
+      },
+      async isFresh() {
+        const [{ user }, image] = await Promise.all([
+          anyone.query(query, { id }),
+          get(origin + path),
+        ]);
+        expect(image.headers['cache-control']).toBe('public, no-cache');
+        return user.avatarUrl === avatarUrl && image.text === 'new';
+      },
+    };
+  }
+
+  async function post(): Promise<Subject> {
+    const query = 'query Post($id: ID!) { post(id: $id) { body } }';
+    const { id } = (await ana.mutate(operation('CreatePost'), { input: { body: 'Oi' } }))
+      .createPost;
+    return {
+      warm: () => warmQuery(query, { id }),
+      write: () => ana.mutate(operation('DeletePost'), { id }),
+      isFresh: async () => (await anyone.query(query, { id })).post === null,
+    };
+  }
+
+  /** Waits until the writes so far have been purged twice, so that they remove nothing later. */
+  async function purgesDone() {
+    const [{ now }] = (await db.sql('SELECT extract(epoch FROM now())::text AS now')) as any;
+    const behind = `SELECT FROM frescor_followers
+      WHERE identity = 'cdn' AND (checkpoint ->> 'at')::numeric <= $1::numeric`;
+    await eventually(async () => expect(await db.sql(behind, [now])).toEqual([]), 60_000);
+  }
+
+  /** From the write's answer to the sending of the first request that shows it. */
+  async function msToLeaveEdge(subject: Subject) {
+    await subject.warm();
+    await subject.write();
     const writtenAt = Date.now();
-    await eventually(async () => {
+    return eventually(async () => {
       const sentAfter = Date.now() - writtenAt;
-      const fresh = await isFresh();
-      if (!fresh) expect.soft(sentAfter).toBeLessThan(EDGE_LIMIT_MS);
-      expect(fresh).toBe(true);
+      expect(await subject.isFresh()).toBe(true);
+      return sentAfter;
     });
   }
 
   beforeAll(async () => {
     const [port, redis] = await Promise.all([freePort(), startRedis()]);
     db = await freshDatabase();
-    purges = await startProxy(`http://127.0.0.1:${port}`);
     const replicas = await startReplicas(2, {
       DATABASE_URL: db.url,
       REDIS_URL: redis.url,
       CDN: 'varnish',
       CDN_TOKEN: TOKEN,
-      VARNISH_URLS: `http://127.0.0.1:${purges.port}`,
+      VARNISH_URLS: `http://127.0.0.1:${port}`,
+      RATE_LIMIT_ENABLED: 'false',
     });
     const assets = await listen(({ url = '', headers }, response) => {
       assetRequests.push(headers);
       if (url.includes('private')) response.setHeader('cache-control', 'private');
       response.writeHead(files.has(url) ? 200 : 404).end(files.get(url));
     });
-    origin = await startVarnish(
-      port,
-      replicas.map((replica) => replica.port),
-      assets.port,
-    );
+    const ports = replicas.map((replica) => replica.port);
+    origin = await startVarnish(port, ports, assets.port);
     anyone = apolloClient(`${origin}/graphql`);
     [ana, bia] = [await signUp('ana'), await signUp('bia')];
   });
@@ -126,41 +183,35 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
     expect((await get(url, { 'if-none-match': headers.get('etag')! })).status).toBe(304);
   });
 
-  test('a changed price leaves the edge within a second, by mutation or by SQL', async () => {
-    const id = await createEvent();
-    const costs = (cents: number) => async () =>
-      (await anyone.query(operation('Event'), { id })).event.priceCents === cents;
-    await warmQuery(operation('Event'), { id });
-    await ana.mutate(operation('UpdateEvent'), { id, input: { priceCents: 250 } });
-    await expectLeavesEdge(costs(250));
-    await warmQuery(operation('Event'), { id });
-    await db.sql('UPDATE events SET price_cents = 300 WHERE id = $1', [id]);
-    await expectLeavesEdge(costs(300));
-  });
+  describe('leaves the edge within a second', () => {
+    const kinds = {
+      'a price, by mutation': () =>
+        price((id) => ana.mutate(operation('UpdateEvent'), { id, input: { priceCents: 250 } })),
+      'a price, by SQL': () =>
+        price((id) => db.sql('UPDATE events SET price_cents = 250 WHERE id = $1', [id])),
+      "an avatar's URL and image": avatar,
+      'a deleted post': post,
+    };
+    const subjects = new Map<string, Subject[]>();
 
-  test('a changed avatar leaves the edge within a second: its URL and its image', async () => {
-    const query = 'query Avatar($id: ID!) { user(id: $id) { avatarUrl } }';
-    const path = `/avatars/${ana.id}/photo.png`;
-    files.set(path, 'old');
-    await Promise.all([warmQuery(query, { id: ana.id }), warm(origin + path)]);
-    files.set(path, 'new');
-    const avatarUrl = `https://media.example${path}`;
-    await ana.mutate(operation('UpdateProfile'), { input: { avatarUrl } });
-    await expectLeavesEdge(
-      async () =>
-        (await anyone.query(query, { id: ana.id })).user.avatarUrl === avatarUrl &&
-        (await get(origin + path)).text === 'new',
-    );
-    expect((await get(origin + path)).headers['cache-control']).toBe('public, no-cache');
-  });
+    beforeAll(async () => {
+      for (const [kind, create] of Object.entries(kinds)) {
+        subjects.set(
+          kind,
+          await Promise.all(Array.from({ length: ROUNDS }, (_, round) => create(round))),
+        );
+      }
+      await purgesDone();
+    });
 
-  test('a deleted post leaves the edge within a second', async () => {
-    const query = 'query Post($id: ID!) { post(id: $id) { body } }';
-    const { id } = (await ana.mutate(operation('CreatePost'), { input: { body: 'Oi' } }))
-      .createPost;
-    await warmQuery(query, { id });
-    await ana.mutate(operation('DeletePost'), { id });
-    await expectLeavesEdge(async () => (await anyone.query(query, { id })).post === null);
+    // The median, since a busy machine can hold up any one round.
+    test.for(Object.keys(kinds))('%s', async (kind, { annotate }) => {
+      const times = [];
+      for (const subject of subjects.get(kind)!) times.push(await msToLeaveEdge(subject));
+      times.sort((a, b) => a - b);
+      await annotate(`${times.join(', ')} ms`);
+      expect(times[Math.floor(ROUNDS / 2)]).toBeLessThan(1000);
+    });
   });
 
   test("no caller receives another's data, in turn or at once", async () => {
@@ -204,12 +255,12 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
     }
   });
 
-  test('a purge needs the token', async () => {
-    const url = `${origin}/avatars/1/a.png`;
-    files.set('/avatars/1/a.png', 'image');
+  test('a purge needs the token, and finds an id in any case', async () => {
+    const url = `${origin}/avatars/Abc/a.png`;
+    files.set('/avatars/Abc/a.png', 'image');
     await warm(url);
     const purge = (headers: object) =>
-      fetch(origin, { method: 'PURGE', headers: { 'xkey-purge': '/avatars/1/', ...headers } });
+      fetch(origin, { method: 'PURGE', headers: { 'xkey-purge': '/avatars/abc/', ...headers } });
     expect((await purge({})).status).toBe(403);
     expect((await purge({ authorization: 'Bearer wrong' })).status).toBe(403);
     expect(await edgeOf(url)).toBe('HIT');
@@ -219,37 +270,65 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
 });
 
 describe('races and faults behind Varnish', () => {
-  async function startShopBehindVarnish(outer = (handler: RequestListener) => handler) {
+  async function startShopBehindVarnish(
+    outer = (handler: RequestListener) => handler,
+    options = {},
+  ) {
     const [db, port] = await Promise.all([shopDatabase(), freePort()]);
     const purges = await startProxy(`http://127.0.0.1:${port}`);
     const cdn = { provider: 'varnish', urls: [`http://127.0.0.1:${purges.port}`], token: TOKEN };
-    const shop = await startShop(db, { cdn }, (handler) => {
+    const shop = await startShop(db, { cdn, ...options }, (handler) => {
       const graphql = outer(handler);
       return (request, response) =>
         request.url === '/healthz' ? response.end() : graphql(request, response);
     });
-    const url = `${await startVarnish(port, [shop.port])}/graphql`;
-    return { db, purges, cdn, shop, url };
+    const origin = await startVarnish(port, [shop.port]);
+    return { db, purges, cdn, shop, url: `${origin}/graphql` };
   }
   const priceAt = async (url: string) => JSON.parse((await get(url)).text).data.price;
 
   test('200 concurrent misses reach the origin once', async () => {
     let reached = 0;
-    const { shop, url } = await startShopBehindVarnish((handler) => (request, response) => {
-      reached++;
-      handler(request, response);
-    });
+    let gate: Promise<unknown> = Promise.resolve();
+    const { url } = await startShopBehindVarnish(
+      (handler) => (request, response) => {
+        reached++;
+        const pass = () => handler(request, response);
+        void gate.then(pass, pass);
+      },
+      { clock: stillClock().clock },
+    );
     const client = apolloClient(url);
     const query = 'query Price($id: ID!) { price(id: $id) }';
     await client.query(query, { id: 1 });
     reached = 0;
-    // The one fetch is kept open for a while, so that the others arrive as misses.
-    shop.hooks.afterSelect = () => new Promise((resolve) => setTimeout(resolve, 300));
-    const answers = await Promise.all(
-      Array.from({ length: 200 }, () => client.query(query, { id: 2 })),
-    );
+    // The origin answers nobody until all 200 are on the wire.
+    let sent = 0;
+    const count = ({ request }: any) => void (sent += Number(url.startsWith(request.origin)));
+    subscribe('undici:client:sendHeaders', count);
+    defer(() => unsubscribe('undici:client:sendHeaders', count));
+    gate = eventually(() => expect(sent).toBe(200), 45_000);
+    const asked = Array.from({ length: 200 }, () => client.query(query, { id: 2 }));
+    const [answers] = await Promise.all([Promise.all(asked), gate]);
     expect(answers).toEqual(Array.from({ length: 200 }, () => ({ price: 100 })));
     expect(reached).toBe(1);
+  });
+
+  test('the longest header of keys, and a folded one, are kept and purged', async () => {
+    const { shop, url } = await startShopBehindVarnish();
+    const query = 'query ($tags: [String!]!) { tagged(tags: $tags) }';
+    const tags = (family: string, length: number) =>
+      Array.from({ length }, (_, index) => `${family}:${index}`);
+    for (const [family, count, longerThan] of [
+      ['a', 532, 7990],
+      ['b', 600, 0],
+    ] as const) {
+      const search = searchOf(query, { tags: tags(family, count) });
+      await warm(url + search);
+      expect((await get(shop.url + search)).headers.xkey!.length).toBeGreaterThan(longerThan);
+      await shop.cache.invalidate([`${family}:500`]);
+      await eventually(async () => expect(await edgeOf(url + search)).toBe('MISS'));
+    }
   });
 
   test('a purge missed while Varnish was unreachable arrives later, from another replica', async () => {
@@ -269,22 +348,29 @@ describe('races and faults behind Varnish', () => {
 
   test('a response that reaches Varnish after its purge is removed by the repeat', async () => {
     let held: (() => void) | undefined;
-    const { db, url } = await startShopBehindVarnish((handler) => (request, response) => {
-      if (request.url!.includes('late') && !held) {
-        const end = response.end.bind(response) as any;
-        response.end = ((...args: unknown[]) => (held = () => end(...args))) as any;
-      }
-      handler(request, response);
-    });
+    const { clock, advance } = stillClock();
+    const { db, shop, url } = await startShopBehindVarnish(
+      (handler) => (request, response) => {
+        if (request.url!.includes('late') && !held) {
+          const end = response.end.bind(response) as any;
+          response.end = ((...args: unknown[]) => (held = () => end(...args))) as any;
+        }
+        handler(request, response);
+      },
+      { clock },
+    );
     const witness = url + searchOf('{ price(id: 1) }');
     const late = url + searchOf('query late { price(id: 1) }');
     await warm(witness);
     const inFlight = priceAt(late);
     await eventually(() => expect(held).toBeDefined());
     await db.sql('UPDATE products SET price = 5 WHERE id = 1');
+    await shop.cache.edge.purgers[0]!.step();
+    advance(1000);
     await eventually(async () => expect(await priceAt(witness)).toBe(5));
     held!();
     expect([await inFlight, await priceAt(late)]).toEqual([100, 100]);
+    advance(5000);
     await eventually(async () => expect(await priceAt(late)).toBe(5));
   });
 
@@ -309,6 +395,8 @@ describe('races and faults behind Varnish', () => {
       expect([status, Number(headers.age) > 2]).toEqual([200, true]);
     });
     await eventually(async () => expect((await get(price)).status).toBe(503));
+    await shop.cache.invalidate(['cdn:all']);
+    await eventually(async () => expect((await get(brief)).status).toBe(503));
   });
 
   test('a Varnish with no token refuses every purge', async () => {

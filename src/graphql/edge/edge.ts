@@ -12,9 +12,12 @@ export type { CdnOptions };
 
 export type CacheHeaders = Record<string, string> & { 'cache-control': string };
 
-const NO_STORE = { 'cache-control': 'no-store' };
-const PRIVATE_NO_STORE = { 'cache-control': 'private, no-store' };
-const PRIVATE = { 'cache-control': 'private, no-cache', vary: 'Accept, Authorization, Cookie' };
+/** Fastly ignores `no-store`, and would keep the response for its default lifetime. */
+export const NEVER_KEEP = 'private, no-store';
+
+const BY_CALLER = 'Accept, Authorization, Cookie';
+const NO_STORE = { 'cache-control': NEVER_KEEP };
+const PRIVATE = { 'cache-control': 'private, no-cache', vary: BY_CALLER };
 
 /** A CDN that ignores these still answers with a body that the client can read. */
 const HARMLESS_VARY = ['accept', 'accept-encoding'];
@@ -38,7 +41,8 @@ export class Edge {
     const varyHeaders = options?.varyHeaders ?? [];
     this.provider = options && PROVIDERS[options.provider];
     this.keys = new Keys(runtime.engine.prefix);
-    this.vary = ['Accept', ...varyHeaders].join(', ');
+    // A host may turn callers away before any field runs. A cache that nobody named must not let them in.
+    this.vary = options ? ['Accept', ...varyHeaders].join(', ') : BY_CALLER;
     this.keptApart = new Set([...HARMLESS_VARY, ...varyHeaders.map((name) => name.toLowerCase())]);
     this.purgers = options ? createPurgers(runtime, options) : [];
   }
@@ -76,11 +80,10 @@ export class Edge {
 
   /** The headers of a response that is known to hold at `now`. */
   headersAt(now: number, validity: Validity | undefined, method: string | undefined): CacheHeaders {
-    if (!validity) return NO_STORE;
-    if (method !== 'GET') return validity.private ? PRIVATE_NO_STORE : NO_STORE;
+    if (!validity || method !== 'GET') return NO_STORE;
     const unknownVariant = this.runtime.vary.length > 0 && !this.options?.varyHeaders;
     if (validity.private || unknownVariant) return PRIVATE;
-    return { ...this.sharedHeaders(validity, validity.expiresAt - now), vary: this.vary };
+    return this.sharedHeaders(validity, validity.expiresAt - now);
   }
 
   /** The response's tags as its CDN reads them; empty if they are not to go out, or do not fit. */
@@ -96,35 +99,29 @@ export class Edge {
   }
 
   private sharedHeaders(validity: Validity, remainingMs: number): CacheHeaders {
-    const { provider } = this;
+    const { provider, vary } = this;
     const tagged = validity.tags.length > 0;
-    if (tagged && !provider?.keyHeader) {
-      return keepFor(provider ? Math.min(remainingMs, FRONT_DOOR_LIFETIME_MS) : 0);
-    }
-    if (seconds(remainingMs) <= 0) return keepFor(0);
-
-    const stale = staleWindows(validity);
+    const age = seconds(Math.min(remainingMs, this.longestLifeMs(validity)));
+    const stale = age > 0 ? staleWindows(validity) : '';
     // Browsers obey stale windows too, and cannot be purged.
-    const headers = keepFor(remainingMs, tagged ? '' : stale);
-    if (!provider?.keyHeader) return headers;
-
-    const keys = this.keysOf(validity);
-    if (!keys) return keepFor(0);
-    headers[provider.keyHeader.name] = keys;
-    if (stale && provider.controlHeader) {
-      headers[provider.controlHeader] = `max-age=${seconds(remainingMs)}${stale}`;
+    const headers: CacheHeaders = { 'cache-control': keepFor(age, tagged ? '' : stale), vary };
+    if (provider?.keyHeader && age > 0) headers[provider.keyHeader.name] = this.keysOf(validity);
+    // Sent even for no time at all: after a 304, the CDN would go by the one that it holds.
+    if (provider?.controlHeader) {
+      headers[provider.controlHeader] = `max-age=${Math.max(age, 0)}${stale}`;
     }
     return headers;
   }
+
+  /** A response that no purge would reach has only its lifetime to bound it. */
+  private longestLifeMs(validity: Validity): number {
+    if (validity.tags.length === 0 || this.keysOf(validity)) return Infinity;
+    return this.provider && !this.provider.keyHeader ? FRONT_DOOR_LIFETIME_MS : 0;
+  }
 }
 
-function keepFor(ms: number, stale = ''): CacheHeaders {
-  const age = seconds(ms);
-  return {
-    'cache-control':
-      age > 0 ? `public, max-age=0, s-maxage=${age}${stale}` : 'public, no-cache, s-maxage=0',
-  };
-}
+const keepFor = (age: number, stale: string) =>
+  age > 0 ? `public, max-age=0, s-maxage=${age}${stale}` : 'public, no-cache, s-maxage=0';
 
 function staleWindows({ expiresAt, staleWhileRevalidateUntil, staleIfErrorUntil }: Validity) {
   const directive = (name: string, until: number) =>

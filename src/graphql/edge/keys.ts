@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 
 /** Every shared response carries this tag. */
 export const EVERYTHING = 'cdn:all';
@@ -9,6 +10,9 @@ export interface KeyHeader {
   readonly maxBytes: number;
 }
 
+const KNOWN_BYTES = 4 * 2 ** 20;
+const OVERHEAD_BYTES = 150;
+
 const familyOf = (tag: string) => /^[a-z_-]{1,24}(?=:|$)/.exec(tag)?.[0] ?? 'tag';
 
 /**
@@ -16,6 +20,12 @@ const familyOf = (tag: string) => /^[a-z_-]{1,24}(?=:|$)/.exec(tag)?.[0] ?? 'tag
  * short, in lower case, safe in a header, and does not spell out a value. A collision only purges more.
  */
 export class Keys {
+  /** Responses share most of their tags, and hashing is most of a header's cost. */
+  private readonly known = new LRUCache<string, string>({
+    maxSize: KNOWN_BYTES,
+    sizeCalculation: (_, tag) => tag.length + OVERHEAD_BYTES,
+  });
+
   constructor(private readonly prefix: string) {}
 
   /** What to purge for a tag: its own key, and the one that stands in for its whole family. */
@@ -25,27 +35,22 @@ export class Keys {
 
   /** The header's value, with the largest families folded until it fits; undefined if it cannot. */
   toHeader(tags: readonly string[], { separator, maxBytes }: KeyHeader): string | undefined {
-    const families = new Map<string, string[]>();
-    for (const tag of tags) {
-      const family = familyOf(tag);
-      const keys = families.get(family);
-      if (keys) keys.push(this.ofTag(tag));
-      else families.set(family, [this.ofTag(tag)]);
-    }
-    const everything = this.ofTag(EVERYTHING);
-    const smallestFirst = [...families].sort(([, a], [, b]) => a.length - b.length);
+    let keys = tags.map((tag) => this.ofTag(tag));
+    let smallestFirst: [string, number][] | undefined;
     for (;;) {
       // Sorted, so that every replica derives the same ETag from it.
-      const value = [everything, ...[...families.values()].flat().sort()].join(separator);
+      const value = [this.ofTag(EVERYTHING), ...keys.sort()].join(separator);
       if (value.length <= maxBytes) return value;
-      const [family, keys = []] = smallestFirst.pop() ?? [];
-      if (!family || keys.length === 1) return undefined;
-      families.set(family, [this.ofFamily(family)]);
+      const [family, size] = (smallestFirst ??= familiesBySize(tags)).pop() ?? [];
+      if (!family || size === 1) return undefined;
+      keys = [...keys.filter((key) => !key.startsWith(`${family}.`)), this.ofFamily(family)];
     }
   }
 
   private ofTag(tag: string): string {
-    return `${familyOf(tag)}.${this.hash(tag)}`;
+    let key = this.known.get(tag);
+    if (key === undefined) this.known.set(tag, (key = `${familyOf(tag)}.${this.hash(tag)}`));
+    return key;
   }
 
   private ofFamily(family: string): string {
@@ -55,4 +60,10 @@ export class Keys {
   private hash(text: string): string {
     return createHash('sha256').update(`${this.prefix} ${text}`).digest('hex').slice(0, 12);
   }
+}
+
+function familiesBySize(tags: readonly string[]): [family: string, size: number][] {
+  const sizes = new Map<string, number>();
+  for (const family of tags.map(familyOf)) sizes.set(family, (sizes.get(family) ?? 0) + 1);
+  return [...sizes].sort(([, a], [, b]) => a - b);
 }

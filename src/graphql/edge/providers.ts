@@ -24,7 +24,7 @@ export const PROVIDERS: Record<CdnOptions['provider'], Provider> = {
   },
   cloudflare: {
     keyHeader: { name: 'cache-tag', separator: ',', maxBytes: 16_000 },
-    controlHeader: 'cdn-cache-control',
+    controlHeader: 'cloudflare-cdn-cache-control',
     obeysVary: false,
   },
   'front-door': { obeysVary: false },

@@ -17,21 +17,30 @@ export const FRONT_DOOR_LIFETIME_MS = 12_000;
 
 const CLOUDFLARE_INTERVAL_MS = { free: 12_000, pro: 200, business: 100, enterprise: 100 };
 const INTERVAL_MS = { varnish: STEP_MS, fastly: 500, 'front-door': 60_000 };
+/** Fastly allows 100,000 purges an hour. Each key counts as one here, which makes 90,000. */
+const FASTLY_MS_PER_KEY = 40;
 const DELIVERY_MS = 1000;
+
+/** For Varnish, as many as fit in one header of 8 KiB. */
+export const KEYS_PER_CALL = { varnish: 100, fastly: 256, cloudflare: 100, 'front-door': 100 };
 
 export interface CdnKind {
   readonly provider: CdnOptions['provider'];
   readonly plan?: CloudflarePlan;
 }
 
-/** The least time between two purge calls, from all replicas together. */
-export function callIntervalMs({ provider, plan = 'free' }: CdnKind): number {
-  return provider === 'cloudflare' ? CLOUDFLARE_INTERVAL_MS[plan] : INTERVAL_MS[provider];
+/** The least time from a call that purges so many keys to the next, for all replicas together. */
+export function pauseMs(
+  { provider, plan = 'free' }: CdnKind,
+  keys = KEYS_PER_CALL[provider],
+): number {
+  if (provider === 'cloudflare') return CLOUDFLARE_INTERVAL_MS[plan];
+  return Math.max(INTERVAL_MS[provider], provider === 'fastly' ? keys * FASTLY_MS_PER_KEY : 0);
 }
 
 /** The longest that a CDN shows a tagged value after a write, as long as its purges succeed. */
 export function worstStalenessMs(cdn?: CdnKind): number {
   if (!cdn) return 0;
   if (cdn.provider === 'front-door') return REPEAT_MS + 2 * FRONT_DOOR_LIFETIME_MS;
-  return REPEAT_MS + Math.max(callIntervalMs(cdn), 2 * ROUND_MS) + DELIVERY_MS;
+  return REPEAT_MS + Math.max(pauseMs(cdn), 2 * ROUND_MS) + DELIVERY_MS;
 }

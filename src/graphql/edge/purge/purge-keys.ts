@@ -1,5 +1,5 @@
 import type { FollowedTable } from '../../../cache/outbox/follow-table.js';
-import { mayYield, tableTag } from '../../../cache/tags.js';
+import { mayYield, normalizeTag, tableTag } from '../../../cache/tags.js';
 import { EVERYTHING, type Keys } from '../keys.js';
 
 const PLAIN_ID = /^[\w-]{1,40}$/;
@@ -37,10 +37,11 @@ export class PurgeKeys {
     const keys = this.keys?.toPurge(tag) ?? [];
     const table = this.tables.find((one) => tableTag(one.table) === tag);
     for (const [family, folder] of Object.entries(this.assets)) {
-      if (tag.startsWith(`${family}:`)) {
-        const id = tag.slice(family.length + 1);
+      const start = normalizeTag(`${family}:`);
+      if (tag.startsWith(start)) {
+        const id = tag.slice(start.length);
         keys.push(PLAIN_ID.test(id) ? `${folder}/${id}/` : `${folder}/`);
-      } else if (tag === EVERYTHING || (table && emits(table, `${family}:`))) {
+      } else if (tag === EVERYTHING || (table && emits(table, start))) {
         keys.push(`${folder}/`);
       }
     }

@@ -2,7 +2,7 @@ import { within, type Clock } from '../../../cache/clock.js';
 import { Outbox, type Cursor, type Sql } from '../../../cache/outbox/outbox.js';
 import { asError } from '../../../cache/source.js';
 import type { Logger } from '../../options.js';
-import { ROUND_MS, STEP_MS } from '../timing.js';
+import { KEYS_PER_CALL, pauseMs, ROUND_MS, STEP_MS, type CdnKind } from '../timing.js';
 import { Backlog } from './backlog.js';
 import { Lease, LEASE_MS } from './lease.js';
 import type { PurgeKeys } from './purge-keys.js';
@@ -13,14 +13,15 @@ const CALL_TIMEOUT_MS = 5000;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 5000;
 const LONGEST_RETRY_AFTER_MS = 10 * 60_000;
+const FAILURES_BEFORE_HANDOVER = 2;
 const STOP_WAIT_MS = 1000;
 
 export interface PurgerParts {
   readonly target: Target;
+  readonly cdn: CdnKind;
   readonly keys: PurgeKeys;
   readonly sql: Sql;
   readonly prefix: string;
-  readonly intervalMs: number;
   /** How long the replicas need, just now, before all of them answer fresh. */
   readonly settleMs: () => number;
   readonly clock: Clock;
@@ -49,6 +50,7 @@ export class Purger {
   private loop: Promise<void> | undefined;
   private term: Term | undefined;
   private claimedAt = -Infinity;
+  private nextClaimAt = -Infinity;
   private nextCallAt = 0;
 
   constructor(private readonly parts: PurgerParts) {
@@ -73,7 +75,7 @@ export class Purger {
   /** Reads the outbox and makes one call at most, if this replica holds the lease. */
   async step(): Promise<void> {
     const { clock, settleMs } = this.parts;
-    if (clock.now() - this.claimedAt >= CLAIM_EVERY_MS) await this.claim();
+    if (clock.now() >= this.nextClaimAt) await this.claim();
     const { term } = this;
     if (!term) return;
     term.backlog.add(await this.outbox.read(term.backlog.cursor), clock.now(), settleMs());
@@ -97,17 +99,12 @@ export class Purger {
   }
 
   private async claim(): Promise<void> {
-    const { clock, intervalMs } = this.parts;
-    const askedAt = clock.now();
+    const askedAt = this.parts.clock.now();
     const held = await this.lease.claim();
-    // Another replica may have held the lease in between, and have called a moment ago.
-    if (!this.term || askedAt - this.claimedAt >= LEASE_MS) {
-      this.nextCallAt = Math.max(this.nextCallAt, clock.now() + intervalMs);
-    }
     this.claimedAt = askedAt;
+    this.nextClaimAt = askedAt + CLAIM_EVERY_MS;
     if (!held) {
       this.term = undefined;
-      this.failures = 0;
     } else if (!this.term) {
       const { epoch, checkpoint } = await this.follow();
       this.term = { epoch, backlog: new Backlog(checkpoint), round: { keys: [] } };
@@ -116,21 +113,30 @@ export class Purger {
     }
   }
 
+  /** The fault may be this replica's own network, so the others get a turn to claim first. */
+  private async handOver(): Promise<void> {
+    this.term = undefined;
+    this.nextClaimAt = this.parts.clock.now() + 2 * CLAIM_EVERY_MS;
+    await this.lease.release();
+  }
+
   private async send(term: Term): Promise<void> {
-    const { target, keys, intervalMs } = this.parts;
+    const { cdn, keys } = this.parts;
+    const keysPerCall = KEYS_PER_CALL[cdn.provider];
     if (term.round.keys.length === 0) {
       const { tags, through } = term.backlog.take();
-      const calls = Math.max(1, Math.floor(ROUND_MS / (intervalMs + STEP_MS)));
-      term.round = { keys: keys.within(calls * target.keysPerCall, tags), through };
+      const calls = Math.max(1, Math.floor(ROUND_MS / (pauseMs(cdn) + STEP_MS)));
+      term.round = { keys: keys.within(calls * keysPerCall, tags), through };
     }
     const { round } = term;
-    const batch = round.keys.slice(0, target.keysPerCall);
+    const batch = round.keys.slice(0, keysPerCall);
     if (batch.length > 0 && (await this.call(batch))) round.keys.splice(0, batch.length);
     if (round.keys.length === 0) term.delivered = round.through;
   }
 
   private async call(keys: string[]): Promise<boolean> {
-    const { target, clock, intervalMs, logger } = this.parts;
+    const { target, cdn, clock, logger } = this.parts;
+    const pause = pauseMs(cdn, keys.length);
     const timeout = new AbortController();
     // Node 20 may collect an AbortSignal.timeout that only AbortSignal.any refers to.
     const timer = setTimeout(() => timeout.abort(new Error('No answer')), CALL_TIMEOUT_MS);
@@ -138,7 +144,7 @@ export class Purger {
       await target.purge(keys, AbortSignal.any([this.stopping.signal, timeout.signal]));
       if (this.failures > 0) logger.info(`Purges reach ${target.name} again.`);
       this.failures = 0;
-      this.nextCallAt = clock.now() + intervalMs;
+      this.nextCallAt = clock.now() + pause;
       return true;
     } catch (error) {
       if (this.failures === 0 && !this.stopping.signal.aborted) {
@@ -146,9 +152,11 @@ export class Purger {
         logger.warn(`Purges do not reach ${target.name}, and will be retried: ${message}`);
       }
       const backoff = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
-      const asked = error instanceof PurgeRefused ? error.retryAfterMs : 0;
+      const answered = error instanceof PurgeRefused;
+      const asked = answered ? error.retryAfterMs : 0;
       this.nextCallAt =
-        clock.now() + Math.max(intervalMs, backoff, Math.min(asked, LONGEST_RETRY_AFTER_MS));
+        clock.now() + Math.max(pause, backoff, Math.min(asked, LONGEST_RETRY_AFTER_MS));
+      if (!answered && this.failures >= FAILURES_BEFORE_HANDOVER) await this.handOver();
       return false;
     } finally {
       clearTimeout(timer);

@@ -4,7 +4,6 @@ import type { CdnOptions, FrontDoorPurge } from '../options.js';
 export interface Target {
   /** Names it in logs and in Postgres, so it holds no secret. */
   readonly name: string;
-  readonly keysPerCall: number;
   purge(keys: readonly string[], signal: AbortSignal): Promise<void>;
 }
 
@@ -33,8 +32,6 @@ export function targetsOf(options: CdnOptions): Target[] {
 function varnish(url: string, token: string): Target {
   return {
     name: `Varnish at ${url}`,
-    // The keys travel in one header, of 8 KiB at most.
-    keysPerCall: 100,
     async purge(keys, signal) {
       const headers = { ...bearer(token), 'xkey-purge': keys.join(' ') };
       const { response } = await call(url, { method: 'PURGE', headers, signal });
@@ -49,7 +46,6 @@ function varnish(url: string, token: string): Target {
 function fastly(serviceId: string, token: string, api = 'https://api.fastly.com'): Target {
   return {
     name: `Fastly service ${serviceId}`,
-    keysPerCall: 256,
     async purge(keys, signal) {
       // Not a soft purge, which would let the stale windows serve what was replaced.
       const request = json({ 'fastly-key': token }, { surrogate_keys: keys });
@@ -65,7 +61,6 @@ function cloudflare(
 ): Target {
   return {
     name: `Cloudflare zone ${zoneId}`,
-    keysPerCall: 100,
     async purge(tags, signal) {
       const request = json(bearer(token), { tags });
       const { text } = await call(join(api, `/zones/${zoneId}/purge_cache`), {
@@ -89,7 +84,6 @@ function frontDoor(options: FrontDoorPurge): Target {
   });
   return {
     name: `Front Door endpoint ${endpointId}`,
-    keysPerCall: 100,
     async purge(folders, signal) {
       // Calls are a minute apart, so a token is not worth keeping.
       const tokenUrl = join(loginUrl, `/${tenantId}/oauth2/v2.0/token`);
