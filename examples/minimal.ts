@@ -18,6 +18,7 @@ await sql(outboxSql + table.sql); // in a real app, a migration
 const cache = createCache({ redis: process.env.REDIS_URL, sql, tables: [table] });
 const books = cache.loader({
   name: 'book',
+  serves: ['Book'],
   tags: ['book:{id}'],
   load: (ids: number[]) => sql('SELECT * FROM books WHERE id = ANY($1)', [ids]),
   keyOf: (book) => book.id,

@@ -5,7 +5,7 @@ import { contextOf, type Context } from './context.js';
 import { migrate } from './database.js';
 import { createShop } from './shop.js';
 
-const { DATABASE_URL, PORT = '4100' } = process.env;
+const { ADMIN_TOKEN, DATABASE_URL, PORT = '4100' } = process.env;
 if (!DATABASE_URL) throw new Error('Set DATABASE_URL to an empty Postgres database.');
 
 const { cache, schema, database } = createShop(process.env);
@@ -22,6 +22,8 @@ app.all(
       contextOf(request.params.shop, request, response),
   }),
 );
+const operator = cache.operator({ token: ADMIN_TOKEN });
+app.use((request, response, next) => void (operator(request, response) || next()));
 
 await once(app.listen(Number(PORT), '127.0.0.1'), 'listening');
 console.log(`Serving http://127.0.0.1:${PORT}/north/graphql and /south/graphql`);

@@ -1,4 +1,4 @@
-// Installs the last commit as a user would, outside the checkout. Uncommitted changes are not seen.
+// Installs the package as a user would, outside the checkout and from sources with nothing built.
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -42,32 +42,51 @@ const { PATH, HOME, TMPDIR } = process.env;
 
 const folder = temporaryFolder('packaging');
 defer(() => folder.remove());
-const clone = join(folder.path, 'clone');
+const sources = join(folder.path, 'sources');
 
 const npm = (cwd: string, ...args: string[]) =>
   run('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund', '--loglevel=error'], { cwd });
+const git = (cwd: string, ...args: string[]) => run('git', args, { cwd });
 
-beforeAll(() => run('git', ['clone', '--quiet', projectRoot, clone]));
+/** A repository of its own, since this checkout may be shallow, detached or not yet committed. */
+async function commitSources() {
+  const listed = await git(projectRoot, 'ls-files', '-z', '-c', '-o', '--exclude-standard');
+  for (const file of listed.split('\0')) {
+    const original = join(projectRoot, file);
+    if (file && existsSync(original)) cpSync(original, join(sources, file));
+  }
+  await git(sources, 'init');
+  await git(sources, 'add', '.');
+  const author = ['-c', 'user.name=Test', '-c', 'user.email=test@example.com'];
+  await git(sources, ...author, 'commit', '--no-gpg-sign', '--no-verify', '-m', 'Sources');
+}
 
-describe.each([
-  {
-    source: 'npm pack',
-    // The host has a schema already, so its own copies of the peers come first.
-    installed: EXAMPLES_NEED,
-    spec: async () => join(clone, (await npm(clone, 'pack')).trim()),
+const addExamplesNeeds = (host: string) =>
+  npm(host, 'install', ...EXAMPLES_NEED.map((name) => `${name}@${ranges[name]}`));
+
+const INSTALLS = {
+  /** Into an app that has its own copies of the peers already. */
+  async 'npm pack'(host: string) {
+    await Promise.all([addExamplesNeeds(host), npm(sources, 'pack', '--pack-destination', host)]);
+    await npm(host, 'install', `./frescor-${manifest.version}.tgz`);
   },
-  { source: 'a git URL', installed: [], spec: async () => `git+${pathToFileURL(clone).href}` },
-])('installed from $source', ({ source, installed, spec }) => {
-  const host = join(folder.path, source);
-  const add = (names: string[]) =>
-    npm(host, 'install', ...names.map((name) => `${name}@${ranges[name]}`));
+  /** Into an empty folder, where the demo has only what the package asks for. */
+  'a git URL': (host: string) => npm(host, 'install', `git+${pathToFileURL(sources).href}`),
+};
 
-  beforeAll(async () => {
+beforeAll(async () => {
+  await commitSources();
+  const installs = Object.entries(INSTALLS).map(([source, install]) => {
+    const host = join(folder.path, source);
     mkdirSync(host);
     writeFileSync(join(host, 'package.json'), '{ "private": true, "type": "module" }');
-    if (installed.length > 0) await add(installed);
-    await npm(host, 'install', await spec());
-  }, INSTALL_TIMEOUT_MS);
+    return install(host);
+  });
+  await Promise.all(installs);
+}, INSTALL_TIMEOUT_MS);
+
+describe.each(Object.keys(INSTALLS))('installed from %s', (source) => {
+  const host = join(folder.path, source);
 
   test('npx frescor serve runs the demo', async () => {
     const PORT = String(await freePort());
@@ -81,15 +100,17 @@ describe.each([
     const read = () => createClient(`${origin}/graphql`).request('Event', { id: '1' });
     expect(await read()).toMatchObject({ cache: 'MISS', data: { event: { id: '1' } } });
     expect((await read()).cache).toBe('HIT');
-    const page = await (await fetch(origin)).text();
-    const scripts = [...page.matchAll(/<script[^>]* src="([^"]+)"/g)].map(([, path]) => path!);
-    expect(scripts).not.toEqual([]);
-    for (const path of scripts) expect((await fetch(new URL(path, origin))).status).toBe(200);
+    for (const url of [`${origin}/`, `${origin}/cache`]) {
+      const page = await (await fetch(url)).text();
+      const scripts = [...page.matchAll(/<script[^>]* src="([^"]+)"/g)].map(([, path]) => path!);
+      expect(scripts).not.toEqual([]);
+      for (const path of scripts) expect((await fetch(new URL(path, url))).status).toBe(200);
+    }
   });
 
   test("the examples compile, and the shop runs on the host's graphql", async () => {
-    if (installed.length === 0) await add(EXAMPLES_NEED);
-    cpSync(join(clone, 'examples'), host, { recursive: true });
+    if (source === 'a git URL') await addExamplesNeeds(host);
+    cpSync(join(sources, 'examples'), host, { recursive: true });
     await run('npx', ['--no', '--', 'tsc'], { cwd: host });
     const copies = JSON.parse(await npm(host, 'query', '#graphql, #@apollo/server'));
     expect(copies.map(({ location }: any) => location).sort()).toEqual([
@@ -110,6 +131,9 @@ describe.each([
     const read = () => client.request('{ product(id: 1) { price } }');
     expect((await read()).cache).toBe('MISS');
     expect(await read()).toMatchObject({ cache: 'HIT', data: { product: { price: '1.99' } } });
+
+    const explain = ['--no', '--', 'frescor', 'explain', '--module', 'shop/explained.js'];
+    expect(await run('npx', explain, { cwd: host })).toContain('product:{shop}:{id}');
   });
 
   test('the package has its license and changelog, and no sources or tests', () => {

@@ -99,6 +99,23 @@ test('a tag that nothing would ever invalidate is refused', async () => {
   expect((await read({ shop: 'north' })).errors?.[0].message).toContain('"shop_id"');
 });
 
+test('a tag made by a function is invalidated, whatever its case', async () => {
+  const { cache, schemaWith, serve } = createHost();
+  const book = { title: 'Old' };
+  const books = cache.loader({
+    name: 'book',
+    tags: (id: string) => [`Book:${id}`],
+    loadOne: async () => ({ ...book }),
+  });
+  const typeDefs = `${TYPE_DEFS} type Mutation { edit: Int @invalidates(tags: ["Book:7"]) }`;
+  const read = await serve(schemaWith((_, { id }, context) => books.load(context, id), typeDefs));
+  await read();
+  expect((await read()).cache).toBe('HIT');
+  book.title = 'New';
+  await read({}, 'mutation { edit }');
+  expect((await read()).data.book.title).toBe('New');
+});
+
 test('a key that is spelled unlike its row is reported', async () => {
   const { cache, warnings, schemaWith, serve } = createHost();
   const load = async (ids: string[]) => ids.map((id) => ({ id: Number(id) }));

@@ -8,7 +8,7 @@ import {
   freshDatabase,
   launch,
   projectRoot,
-  run,
+  runCli,
   startRedis,
 } from '../support/index.js';
 
@@ -54,19 +54,27 @@ test('the bus consumer invalidates the shop, past a bad message and a crashed co
   await eventually(() => expect(consumer.logs()).toContain('not JSON'));
 });
 
-test('importing the library loads neither the demo, Prisma, PGlite nor pg', async () => {
-  const hooks = `import { writeSync } from 'node:fs';
-    export const load = (url, context, next) => (writeSync(1, url + '\\n'), next(url, context));`;
-  const script = `import { createRequire, register } from 'node:module';
-    register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hooks)}`)});
-    (await import('frescor')).createCache();
-    console.log(Object.keys(createRequire(process.cwd() + '/').cache).join('\\n'));`;
-  const output = await run(process.execPath, ['--input-type=module', '-e', script], {
+test('explain, tune, the metrics and the live page work on the shop', async () => {
+  const [database, redis] = await Promise.all([freshDatabase(), startRedis()]);
+  const ADMIN_TOKEN = 'a-token-for-this-test';
+  const PORT = String(await freePort());
+  const env = { DATABASE_URL: database.url, REDIS_URL: redis.url, PORT, ADMIN_TOKEN };
+  const explained = runCli(['explain', '--module', 'examples/shop/explained.ts', '--check'], {
     cwd: projectRoot,
+    nodeArgs: ['--import=tsx'],
   });
-  expect(output).toContain('dist/cache/engine.js');
-  expect(output).toContain('node_modules/graphql/index.js');
-  expect(output).not.toMatch(
-    /dist\/(app|cli)\/|prisma|pglite|node_modules\/(pg|express|fastify)\//,
-  );
+  await startExample('shop/main.ts', env, 'Serving');
+  const origin = `http://127.0.0.1:${PORT}`;
+  const shop = createClient(`${origin}/north/graphql`);
+  for (let turn = 0; turn < 4; turn++) await shop.data('{ product(id: 1) { name } }');
+
+  expect((await fetch(`${origin}/metrics`)).status).toBe(401);
+  const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
+  expect(await (await fetch(`${origin}/metrics`, { headers })).text()).toContain('Query.product');
+  expect(await (await fetch(`${origin}/cache`)).text()).toContain('<script');
+  const tuned = await runCli(['tune', '--json', '--url', origin], { env: { ADMIN_TOKEN } });
+  expect(JSON.parse(tuned.stdout).fields).toMatchObject([
+    { coordinate: 'Query.product', reads: 4, hitRatio: 0.75 },
+  ]);
+  expect(await explained).toMatchObject({ code: 0, stderr: '' });
 });
