@@ -1,3 +1,4 @@
+import { isTypedArray } from 'node:util/types';
 import { parse, stringify } from 'devalue';
 import { isRecord } from './keys.js';
 
@@ -16,11 +17,12 @@ export function createCodec(types: ValueTypes = {}): Codec {
   const reducers: Record<string, (value: unknown) => unknown> = {
     Buffer: (value) => value instanceof Buffer && [value.toString('base64')],
     // A view is otherwise stored with all the memory behind it, which may hold other people's data.
-    Bytes: (value) => value instanceof Uint8Array && [Buffer.from(value).toString('base64')],
+    View: (value) =>
+      isTypedArray(value) && value.byteLength < value.buffer.byteLength && [value.slice()],
   };
   const revivers: Record<string, (parts: [string]) => unknown> = {
     Buffer: ([text]) => Buffer.from(text, 'base64'),
-    Bytes: ([text]) => new Uint8Array(Buffer.from(text, 'base64')),
+    View: ([copy]) => copy,
   };
   for (const [name, Type] of Object.entries(types)) {
     reducers[name] = (value) => value instanceof Type && [value.toString()];

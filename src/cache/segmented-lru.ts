@@ -12,13 +12,14 @@ export class SegmentedLru<V extends { readonly bytes: number }> {
 
   constructor(maxBytes: number, onEvict?: () => void) {
     const sizeCalculation = (value: V) => value.bytes;
+    const probationBytes = Math.ceil(maxBytes * PROBATION_SHARE);
     this.probation = new LRUCache({
-      maxSize: Math.ceil(maxBytes * PROBATION_SHARE),
+      maxSize: probationBytes,
       sizeCalculation,
       dispose: (_value, _key, reason) => reason === 'evict' && onEvict?.(),
     });
     this.protected = new LRUCache({
-      maxSize: Math.ceil(maxBytes * (1 - PROBATION_SHARE)),
+      maxSize: Math.max(1, Math.floor(maxBytes) - probationBytes),
       sizeCalculation,
       dispose: (value, key, reason) => reason === 'evict' && this.probation.set(key, value),
     });

@@ -1,3 +1,11 @@
+import { createHash } from 'node:crypto';
+
+const MAX_TAG_LENGTH = 200;
+/** What is kept of a longer tag, before its digest. */
+const KEPT_LENGTH = 160;
+const NUMBER = /^(?:\+|(-))?0*([1-9]\d*|0)(?:\.(\d*[1-9])?0*)?$/;
+const UUID = /^\{?(?:[\da-f]{4}-?){8}\}?$/;
+
 /** A tag with `{placeholders}`, split so that `literals` surround `names`. */
 export interface TagTemplate {
   readonly source: string;
@@ -11,6 +19,12 @@ export function parseTagTemplate(source: string): TagTemplate {
   if (!literals[0] || literals.some((literal) => /[{}]/.test(literal))) {
     throw new TypeError(
       `Expected a tag that starts with a name, such as "event:{id}", but got "${source}".`,
+    );
+  }
+  // Only what stands between colons has its spellings recognized.
+  if (/[^:]\{|\}[^:]/.test(source)) {
+    throw new TypeError(
+      `Expected colons around each {name} in a tag, such as "like:{user}:{post}", but got "${source}".`,
     );
   }
   return { source, literals, names: parts.filter((_, index) => index % 2 === 1) };
@@ -36,16 +50,29 @@ export function fillTagTemplate(template: TagTemplate, valueOf: (name: string) =
  * So spellings share a tag. Rows that differ only so invalidate each other, which costs a miss.
  */
 export function normalizeTag(tag: string): string {
-  return tag
-    .toWellFormed()
-    .toLowerCase()
-    .replace(/:0+(?=\d+(?::|$))/g, ':');
+  const storable = tag.toWellFormed().replaceAll('\0', '\uFFFD');
+  const whole = storable.toLowerCase().split(':').map(normalizePart).join(':');
+  if (whole.length <= MAX_TAG_LENGTH) return whole;
+  // Copied through bytes, since a slice would keep the whole text in memory.
+  const start = Buffer.from(whole.slice(0, KEPT_LENGTH)).toString();
+  return `${start}#${createHash('sha256').update(whole).digest('hex').slice(0, 16)}`;
 }
 
-/** Whether the template can yield this tag. It errs towards yes, which costs a miss at most. */
+function normalizePart(untrimmed: string): string {
+  const part = untrimmed.trim();
+  if (UUID.test(part)) {
+    return part.replace(/\W/g, '').replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  }
+  const [, sign = '', whole, fraction] = NUMBER.exec(part) ?? [];
+  if (!whole) return part;
+  if (fraction) return `${sign}${whole}.${fraction}`;
+  return whole === '0' ? whole : sign + whole;
+}
+
+/** Whether the template can yield this normalized tag. A wrong yes costs a miss at most. */
 export function mayYield(template: TagTemplate, tag: string): boolean {
-  const [start, whole] = [normalizeTag(template.literals[0] ?? ''), normalizeTag(tag)];
-  return template.names.length === 0 ? whole === start : whole.startsWith(start);
+  const start = normalizeTag(template.literals[0] ?? '');
+  return template.names.length === 0 ? tag === start : tag.startsWith(start.slice(0, KEPT_LENGTH));
 }
 
 export const tableTag = (table: string): string => normalizeTag(`table:${table}`);

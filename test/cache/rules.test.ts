@@ -3,7 +3,7 @@
 import { expect, test, vi } from 'vitest';
 import { eventually, startProxy, startRedis } from '../support/index.js';
 import { TestClock } from './clock.js';
-import { signal, untilRedisIs, useNotes } from './world.js';
+import { pruneNow, signal, untilRedisIs, useNotes } from './world.js';
 
 const { servers, update, startEngine } = useNotes();
 
@@ -66,13 +66,8 @@ test('a replica that falls behind the pruning drops its memory', async () => {
   await a.read(1);
   await a.cutOff();
   await b.write(1, 'new');
-  await servers.db.sql(`UPDATE frescor_pruning SET taken_at = now() - interval '1 hour'`);
-  await b.engine['outbox']?.prune();
-  // As if the time to keep rows had passed since that pruning.
-  await b.engine['outbox']?.['sql'](
-    `WITH gone AS (DELETE FROM frescor_outbox) UPDATE frescor_pruning SET pruned_through = taken_at`,
-    [],
-  );
+  await pruneNow(servers.db);
+  await pruneNow(servers.db);
   a.clock.skip(1000);
   expect(await a.read(1)).toBe('new');
 });

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { beforeAll, beforeEach, expect } from 'vitest';
 import { Engine, type EngineOptions } from '../../src/cache/engine.js';
 import type { Policy } from '../../src/cache/entry.js';
+import { Outbox } from '../../src/cache/outbox/outbox.js';
 import { RedisBudget } from '../../src/cache/redis/link.js';
 import type { Source } from '../../src/cache/source.js';
 import { followTable, outboxSql } from '../../src/index.js';
@@ -77,6 +78,12 @@ export function untilRedisIs(state: 'trusted' | 'open', engine: Engine) {
 
 /** Resolves once Redis has run every command that the engine has sent. */
 export const flushed = (engine: Engine) => engine.tryRedis((redis) => redis.ping());
+
+/** Prunes as if the time for which rows are kept had passed since the last pruning. */
+export function pruneNow({ sql }: Database) {
+  const hurried = (text: string) => sql(text.replace(/interval '.*?'/, `interval '0'`));
+  return new Outbox(hurried, '').prune();
+}
 
 /** One Postgres database and one Redis for the file, and a new prefix and clock for each test. */
 export function useServers(setUp: string, reset: string) {

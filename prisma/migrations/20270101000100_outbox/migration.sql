@@ -26,10 +26,13 @@ CREATE TABLE IF NOT EXISTS frescor_followers (
   checkpoint jsonb NOT NULL
 );
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "id", "handle", "follower_count", "password_hash" FROM "users" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."id", r."handle", r."follower_count", r."password_hash" FROM "users" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_users"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["user:{id}",{"tag":"handle:{handle}","columns":["id"]}],"ignore":["follower_count","password_hash"]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -46,7 +49,8 @@ BEGIN
         (concat('handle:', r."handle"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -56,6 +60,10 @@ BEGIN
         (ARRAY[concat('handle:', o."handle"::text), concat('handle:', n."handle"::text)],
           ROW(o."handle", o."id")::text IS DISTINCT FROM ROW(n."handle", n."id")::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:users'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:users'];
@@ -65,23 +73,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "users"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_users"();
-ALTER TABLE "users" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "users"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_users"();
-ALTER TABLE "users" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "users"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_users"();
-ALTER TABLE "users" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "users"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_users"();
-ALTER TABLE "users" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"users"';
+  follow regprocedure := '"frescor_follow_users"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "hash" FROM "tokens" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."hash" FROM "tokens" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_tokens"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["token:{hash}"],"ignore":[]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -96,7 +124,8 @@ BEGIN
         (concat('token:', r."hash"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -104,6 +133,10 @@ BEGIN
         (ARRAY[concat('token:', o."hash"::text), concat('token:', n."hash"::text)],
           (to_jsonb(o.*) - ARRAY['frescor_row'])::text IS DISTINCT FROM (to_jsonb(n.*) - ARRAY['frescor_row'])::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:tokens'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:tokens'];
@@ -113,23 +146,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "tokens"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_tokens"();
-ALTER TABLE "tokens" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "tokens"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_tokens"();
-ALTER TABLE "tokens" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "tokens"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_tokens"();
-ALTER TABLE "tokens" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "tokens"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_tokens"();
-ALTER TABLE "tokens" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"tokens"';
+  follow regprocedure := '"frescor_follow_tokens"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "id", "city_key", "starts_at", "city", "organizer_id", "created_at", "view_count" FROM "events" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."id", r."city_key", r."starts_at", r."city", r."organizer_id", r."created_at", r."view_count" FROM "events" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_events"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["event:{id}",{"tag":"events-in:{city_key}","columns":["id","starts_at"]},{"tag":"events-all","columns":["id","starts_at","city"]},{"tag":"events-by:{organizer_id}","columns":["id","created_at"]}],"ignore":["view_count"]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -150,7 +203,8 @@ BEGIN
         (concat('events-by:', r."organizer_id"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -164,6 +218,10 @@ BEGIN
         (ARRAY[concat('events-by:', o."organizer_id"::text), concat('events-by:', n."organizer_id"::text)],
           ROW(o."organizer_id", o."id", o."created_at")::text IS DISTINCT FROM ROW(n."organizer_id", n."id", n."created_at")::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:events'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:events'];
@@ -173,23 +231,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "events"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_events"();
-ALTER TABLE "events" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "events"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_events"();
-ALTER TABLE "events" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "events"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_events"();
-ALTER TABLE "events" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "events"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_events"();
-ALTER TABLE "events" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"events"';
+  follow regprocedure := '"frescor_follow_events"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "id", "author_id", "created_at", "sponsored", "event_id", "like_count" FROM "posts" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."id", r."author_id", r."created_at", r."sponsored", r."event_id", r."like_count" FROM "posts" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_posts"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["post:{id}",{"tag":"timeline:{author_id}","columns":["id","created_at","sponsored"]},{"tag":"posts-about:{event_id}","columns":["id","created_at"]}],"ignore":["like_count"]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -208,7 +286,8 @@ BEGIN
         (concat('posts-about:', r."event_id"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -220,6 +299,10 @@ BEGIN
         (ARRAY[concat('posts-about:', o."event_id"::text), concat('posts-about:', n."event_id"::text)],
           ROW(o."event_id", o."id", o."created_at")::text IS DISTINCT FROM ROW(n."event_id", n."id", n."created_at")::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:posts'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:posts'];
@@ -229,23 +312,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "posts"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_posts"();
-ALTER TABLE "posts" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "posts"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_posts"();
-ALTER TABLE "posts" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "posts"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_posts"();
-ALTER TABLE "posts" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "posts"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_posts"();
-ALTER TABLE "posts" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"posts"';
+  follow regprocedure := '"frescor_follow_posts"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "tag" FROM "post_hashtags" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."tag" FROM "post_hashtags" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_post_hashtags"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["hashtag:{tag}"],"ignore":[]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -260,7 +363,8 @@ BEGIN
         (concat('hashtag:', r."tag"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -268,6 +372,10 @@ BEGIN
         (ARRAY[concat('hashtag:', o."tag"::text), concat('hashtag:', n."tag"::text)],
           (to_jsonb(o.*) - ARRAY['frescor_row'])::text IS DISTINCT FROM (to_jsonb(n.*) - ARRAY['frescor_row'])::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:post_hashtags'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:post_hashtags'];
@@ -277,23 +385,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "post_hashtags"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_post_hashtags"();
-ALTER TABLE "post_hashtags" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "post_hashtags"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_post_hashtags"();
-ALTER TABLE "post_hashtags" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "post_hashtags"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_post_hashtags"();
-ALTER TABLE "post_hashtags" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "post_hashtags"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_post_hashtags"();
-ALTER TABLE "post_hashtags" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"post_hashtags"';
+  follow regprocedure := '"frescor_follow_post_hashtags"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM 1 FROM "sponsorships" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM 1 FROM "sponsorships" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_sponsorships"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["sponsorships"],"ignore":[]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -308,7 +436,8 @@ BEGIN
         (concat('sponsorships'))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -316,6 +445,10 @@ BEGIN
         (ARRAY[concat('sponsorships'), concat('sponsorships')],
           (to_jsonb(o.*) - ARRAY['frescor_row'])::text IS DISTINCT FROM (to_jsonb(n.*) - ARRAY['frescor_row'])::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:sponsorships'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:sponsorships'];
@@ -325,23 +458,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "sponsorships"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sponsorships"();
-ALTER TABLE "sponsorships" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "sponsorships"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sponsorships"();
-ALTER TABLE "sponsorships" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "sponsorships"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sponsorships"();
-ALTER TABLE "sponsorships" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "sponsorships"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sponsorships"();
-ALTER TABLE "sponsorships" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"sponsorships"';
+  follow regprocedure := '"frescor_follow_sponsorships"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "user_id", "post_id" FROM "likes" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."user_id", r."post_id" FROM "likes" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_likes"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["like:{user_id}:{post_id}"],"ignore":[]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -356,7 +509,8 @@ BEGIN
         (concat('like:', r."user_id"::text, ':', r."post_id"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -364,6 +518,10 @@ BEGIN
         (ARRAY[concat('like:', o."user_id"::text, ':', o."post_id"::text), concat('like:', n."user_id"::text, ':', n."post_id"::text)],
           (to_jsonb(o.*) - ARRAY['frescor_row'])::text IS DISTINCT FROM (to_jsonb(n.*) - ARRAY['frescor_row'])::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:likes'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:likes'];
@@ -373,23 +531,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "likes"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_likes"();
-ALTER TABLE "likes" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "likes"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_likes"();
-ALTER TABLE "likes" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "likes"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_likes"();
-ALTER TABLE "likes" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "likes"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_likes"();
-ALTER TABLE "likes" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"likes"';
+  follow regprocedure := '"frescor_follow_likes"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "follower_id", "followee_id" FROM "follows" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."follower_id", r."followee_id" FROM "follows" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_follows"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["following:{follower_id}","followers:{followee_id}"],"ignore":[]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -406,7 +584,8 @@ BEGIN
         (concat('followers:', r."followee_id"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -416,6 +595,10 @@ BEGIN
         (ARRAY[concat('followers:', o."followee_id"::text), concat('followers:', n."followee_id"::text)],
           (to_jsonb(o.*) - ARRAY['frescor_row'])::text IS DISTINCT FROM (to_jsonb(n.*) - ARRAY['frescor_row'])::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:follows'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:follows'];
@@ -425,23 +608,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "follows"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_follows"();
-ALTER TABLE "follows" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "follows"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_follows"();
-ALTER TABLE "follows" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "follows"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_follows"();
-ALTER TABLE "follows" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "follows"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_follows"();
-ALTER TABLE "follows" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"follows"';
+  follow regprocedure := '"frescor_follow_follows"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "user_id" FROM "sessions" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."user_id" FROM "sessions" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_sessions"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["session:{user_id}"],"ignore":[]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -456,7 +659,8 @@ BEGIN
         (concat('session:', r."user_id"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -464,6 +668,10 @@ BEGIN
         (ARRAY[concat('session:', o."user_id"::text), concat('session:', n."user_id"::text)],
           (to_jsonb(o.*) - ARRAY['frescor_row'])::text IS DISTINCT FROM (to_jsonb(n.*) - ARRAY['frescor_row'])::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:sessions'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:sessions'];
@@ -473,23 +681,43 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "sessions"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sessions"();
-ALTER TABLE "sessions" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "sessions"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sessions"();
-ALTER TABLE "sessions" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "sessions"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sessions"();
-ALTER TABLE "sessions" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "sessions"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_sessions"();
-ALTER TABLE "sessions" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"sessions"';
+  follow regprocedure := '"frescor_follow_sessions"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
 
--- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM "recipient_id" FROM "notifications" LIMIT 0; END $frescor$;
+DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM r."recipient_id" FROM "notifications" r LIMIT 0;
+END $frescor$;
 CREATE OR REPLACE FUNCTION "frescor_follow_notifications"() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows {"tags":["inbox:{recipient_id}"],"ignore":[]}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -504,7 +732,8 @@ BEGIN
         (concat('inbox:', r."recipient_id"::text))
       ) v (tag) LIMIT 1001);
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ARRAY(
+    BEGIN
+      frescor_tags := ARRAY(
       SELECT DISTINCT unnest(v.tags)
       FROM (SELECT row_number() OVER () AS frescor_row, * FROM old_rows) o
       FULL JOIN (SELECT row_number() OVER () AS frescor_row, * FROM new_rows) n USING (frescor_row),
@@ -512,6 +741,10 @@ BEGIN
         (ARRAY[concat('inbox:', o."recipient_id"::text), concat('inbox:', n."recipient_id"::text)],
           (to_jsonb(o.*) - ARRAY['frescor_row'])::text IS DISTINCT FROM (to_jsonb(n.*) - ARRAY['frescor_row'])::text)
       ) v (tags, changed) WHERE v.changed LIMIT 1001);
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY['table:notifications'];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > 1000 THEN
     frescor_tags := ARRAY['table:notifications'];
@@ -521,15 +754,33 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON "notifications"
-  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_notifications"();
-ALTER TABLE "notifications" ENABLE ALWAYS TRIGGER frescor_insert;
-CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON "notifications"
-  REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_notifications"();
-ALTER TABLE "notifications" ENABLE ALWAYS TRIGGER frescor_update;
-CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON "notifications"
-  REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_notifications"();
-ALTER TABLE "notifications" ENABLE ALWAYS TRIGGER frescor_delete;
-CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON "notifications"
-  FOR EACH STATEMENT EXECUTE FUNCTION "frescor_follow_notifications"();
-ALTER TABLE "notifications" ENABLE ALWAYS TRIGGER frescor_truncate;
+DO $frescor$
+DECLARE
+  followed regclass := '"notifications"';
+  follow regprocedure := '"frescor_follow_notifications"()';
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN WITH RECURSIVE family (member) AS (
+      SELECT followed UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_insert AFTER INSERT ON %s
+      REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_insert', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_update AFTER UPDATE ON %s
+      REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_update', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_delete AFTER DELETE ON %s
+      REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_delete', part);
+    EXECUTE format('CREATE OR REPLACE TRIGGER frescor_truncate AFTER TRUNCATE ON %s
+       FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_truncate', part);
+  END LOOP;
+END $frescor$;
+

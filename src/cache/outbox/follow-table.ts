@@ -1,3 +1,4 @@
+import { digest } from '../keys.js';
 import { parseTagTemplate, tableTag, type TagTemplate } from '../tags.js';
 
 export interface TableDeclaration {
@@ -25,39 +26,42 @@ export interface FollowedTable {
 
 /** A statement that yields more tags than this emits the table's tag instead. */
 const BULK_TAGS = 1000;
+/** Postgres cuts longer names short, which could give two tables one function. */
+const MAX_NAME_BYTES = 63;
 
-const TRANSITION_TABLES = {
-  insert: 'REFERENCING NEW TABLE AS new_rows ',
-  update: 'REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows ',
-  delete: 'REFERENCING OLD TABLE AS old_rows ',
+export const TRANSITION_TABLES = {
+  insert: 'REFERENCING NEW TABLE AS new_rows',
+  update: 'REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows',
+  delete: 'REFERENCING OLD TABLE AS old_rows',
   truncate: '',
 };
 
 const quoteName = (name: string) => `"${name.replaceAll('"', '""')}"`;
 const quoteText = (text: string) => `'${text.replaceAll("'", "''")}'`;
+export const quoteTable = (table: string): string => table.split('.').map(quoteName).join('.');
+
+/** A query for a table and its partitions. A write fires the triggers of the one that it names. */
+export const familyOf = (table: string): string => `WITH RECURSIVE family (member) AS (
+      SELECT ${table} UNION SELECT inhrelid::regclass FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member FROM family`;
 
 /** Declares which tags a change to a table's rows invalidates. */
 export function followTable({ table, tags, ignore = [] }: TableDeclaration): FollowedTable {
   if (tags.length === 0) throw new TypeError(`Expected at least one tag for table "${table}".`);
-  const followed = tags.map((tag): FollowedTag =>
-    typeof tag === 'string'
-      ? { template: parseTagTemplate(tag) }
-      : { template: parseTagTemplate(tag.tag), columns: tag.columns },
-  );
-  const target = table.split('.').map(quoteName).join('.');
-  const routine = quoteName(`frescor_follow_${table}`);
+  const followed = tags.map(followTag);
+  const name = `frescor_follow_${table}`;
+  const fits = Buffer.byteLength(name) <= MAX_NAME_BYTES;
+  const routine = `${quoteName(fits ? name : `frescor_follow_${digest(table)}`)}()`;
   const columns = new Set([...followed.flatMap(watchedColumns), ...ignore]);
+  const selected = [...columns].map((column) => `r.${quoteName(column)}`).join(', ') || '1';
 
-  const triggers = Object.entries(TRANSITION_TABLES).map(
-    ([event, referencing]) =>
-      `CREATE OR REPLACE TRIGGER frescor_${event} AFTER ${event.toUpperCase()} ON ${target}
-  ${referencing}FOR EACH STATEMENT EXECUTE FUNCTION ${routine}();
-ALTER TABLE ${target} ENABLE ALWAYS TRIGGER frescor_${event};`,
-  );
-  const sql = `-- A misspelt column fails here, and not at the first write.
-DO $frescor$ BEGIN PERFORM ${[...columns].map(quoteName).join(', ') || '1'} FROM ${target} LIMIT 0; END $frescor$;
-CREATE OR REPLACE FUNCTION ${routine}() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $frescor$
+  const sql = `DO $frescor$ BEGIN
+  -- A misspelt column fails here, and not at the first write.
+  PERFORM ${selected} FROM ${quoteTable(table)} r LIMIT 0;
+END $frescor$;
+CREATE OR REPLACE FUNCTION ${routine} RETURNS trigger
+LANGUAGE plpgsql SET jit = off SET datestyle = ISO SET extra_float_digits = 1 AS $frescor$
+-- Follows ${JSON.stringify({ tags, ignore })}
 DECLARE
   frescor_tags text[];
 BEGIN
@@ -66,7 +70,12 @@ BEGIN
   ELSIF TG_OP = 'DELETE' THEN
     frescor_tags := ${tagsOfRows(followed, 'old_rows')};
   ELSIF TG_OP = 'UPDATE' THEN
-    frescor_tags := ${tagsOfUpdate(followed, ignore)};
+    BEGIN
+      frescor_tags := ${tagsOfUpdate(followed, ignore)};
+    -- A json column can hold what jsonb cannot, and that must not fail the write.
+    EXCEPTION WHEN data_exception THEN
+      frescor_tags := ARRAY[${quoteText(tableTag(table))}];
+    END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > ${BULK_TAGS} THEN
     frescor_tags := ARRAY[${quoteText(tableTag(table))}];
@@ -76,13 +85,44 @@ BEGIN
   END IF;
   RETURN NULL;
 END $frescor$;
-${triggers.join('\n')}
+${attach(routine, table)}
 `;
-  const dropSql = `DROP FUNCTION IF EXISTS ${routine}() CASCADE;\n`;
+  const dropSql = `DROP FUNCTION IF EXISTS ${routine} CASCADE;\n`;
   return { table, tags: followed, ignore, sql, dropSql };
 }
 
-function watchedColumns({ template, columns = [] }: FollowedTag): string[] {
+export function followTag(tag: TableDeclaration['tags'][number]): FollowedTag {
+  return typeof tag === 'string'
+    ? { template: parseTagTemplate(tag) }
+    : { template: parseTagTemplate(tag.tag), columns: tag.columns };
+}
+
+function attach(routine: string, table: string): string {
+  const triggers = Object.entries(TRANSITION_TABLES).map(
+    ([event, referencing]) =>
+      `EXECUTE format('CREATE OR REPLACE TRIGGER frescor_${event} AFTER ${event.toUpperCase()} ON %s
+      ${referencing} FOR EACH STATEMENT EXECUTE FUNCTION %s', part, follow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER frescor_${event}', part);`,
+  );
+  return `DO $frescor$
+DECLARE
+  followed regclass := ${quoteText(quoteTable(table))};
+  follow regprocedure := ${quoteText(routine)};
+  part regclass;
+BEGIN
+  IF EXISTS (SELECT FROM pg_inherits WHERE inhrelid = followed) THEN
+    RAISE 'Follow the parent of %, or writes through the parent would go unseen.', followed;
+  END IF;
+  -- Each writer has a search path of its own, which may not lead to the outbox.
+  EXECUTE format('ALTER FUNCTION %s SET search_path = %s', follow,
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'frescor_outbox'::regclass));
+  FOR part IN ${familyOf('followed')} LOOP
+    ${triggers.join('\n    ')}
+  END LOOP;
+END $frescor$;`;
+}
+
+export function watchedColumns({ template, columns = [] }: FollowedTag): string[] {
   return [...template.names, ...columns];
 }
 

@@ -68,6 +68,9 @@ UPDATE frescor_pruning SET snapshot = pg_current_snapshot(), taken_at = clock_ti
   pruned_through = CASE WHEN EXISTS (SELECT FROM gone) THEN due.taken_at ELSE pruned_through END
 FROM due`;
 
+// Recovery from a crash keeps the server's start time, and may hand out ids a second time.
+const nextXid = ({ snapshot }: Cursor) => BigInt(snapshot.split(':')[1] ?? 0);
+
 /**
  * One named follower's view of the outbox. Values travel as text in both directions, so that
  * every driver behaves alike.
@@ -94,6 +97,7 @@ export class Outbox {
       from !== undefined &&
       (rows.length > MAX_TAGS_PER_READ ||
         from.boot !== page.cursor.boot ||
+        nextXid(from) > nextXid(page.cursor) ||
         from.at <= (page.prunedThrough ?? 0));
     const lagMs = (page.cursor.at - oldest) * 1000;
     return { cursor: page.cursor, changes, behind, lagMs, epoch: page.epoch };
@@ -102,7 +106,7 @@ export class Outbox {
   async write(tags: readonly string[]): Promise<void> {
     await this.sql(
       'INSERT INTO frescor_outbox (tags) VALUES (ARRAY(SELECT json_array_elements_text($1::text::json)))',
-      [JSON.stringify(tags)],
+      [JSON.stringify(tags.map(normalizeTag))],
     );
   }
 
