@@ -1,0 +1,87 @@
+import fc from 'fast-check';
+import { seconds } from '../world.js';
+import type { Hold } from './network.js';
+
+export const REPLICAS = 3;
+
+/** A key's value is the highest version among its rows, and versions only grow. */
+export const KEYS = {
+  row: { rows: [1], tags: ['cell:1'], policy: seconds(3600) },
+  brief: { rows: [2], tags: ['cell:2'], policy: seconds(2, 2) },
+  list: { rows: [1, 2], tags: ['cell:1', 'cell:2'], policy: seconds(3600) },
+  counter: { rows: [1, 2], tags: [], policy: seconds(1) },
+  ranking: { rows: [1, 2], tags: [], policy: seconds(1, 1) },
+};
+export type Key = keyof typeof KEYS;
+
+const among = <const T>(...values: T[]) => fc.constantFrom(...values);
+const replica = fc.nat(REPLICAS - 1);
+const key = among<Key>('row', 'row', 'row', 'list', 'list', 'brief', 'counter', 'ranking');
+const row = among(1, 1, 2);
+const hold = fc.oneof(
+  { weight: 5, arbitrary: fc.constant(undefined) },
+  { weight: 1, arbitrary: fc.constant<Hold>({ lane: 'query', stage: 'reply', skip: 0 }) },
+  {
+    weight: 2,
+    arbitrary: fc.record<Hold>({
+      lane: among('redis', 'redis', 'outbox', 'query'),
+      stage: among('request', 'reply'),
+      skip: among(0, 0, 1, 2, 3, 5),
+    }),
+  },
+);
+
+const does = <const Name, Fields>(
+  weight: number,
+  name: Name,
+  fields: { [Field in keyof Fields]: fc.Arbitrary<Fields[Field]> },
+) => ({
+  weight,
+  arbitrary: fc.record<Fields>(fields).map((chosen) => ({ do: name, ...chosen })),
+});
+
+const everyday = [
+  does(24, 'read', { replica, key, hold }),
+  does(9, 'mutate', { replica, row, hold }),
+  does(3, 'writeSql', { row }),
+  does(6, 'release', { choice: fc.nat(3) }),
+  does(8, 'wait', { ms: among(15, 25, 50, 251, 501, 1001, 2001), replica, hold }),
+  does(2, 'pause', { ms: among(251, 1001) }),
+  does(3, 'evictMemory', { replica }),
+  does(2, 'evictRedis', { kind: among('tag', 'entry', 'lock', 'log'), choice: fc.nat(3) }),
+] as const;
+
+const faults = [
+  does(3, 'cut', { replica, late: fc.boolean(), lasting: fc.boolean() }),
+  does(3, 'reconnect', {}),
+  does(3, 'backUp', {}),
+  does(2, 'restore', {}),
+  does(1, 'flush', {}),
+  does(1, 'prune', {}),
+] as const;
+
+const anyAction = fc.oneof(...everyday, ...faults);
+export type Action = typeof anyAction extends fc.Arbitrary<infer Value> ? Value : never;
+
+const stepsOf = (action: fc.Arbitrary<Action>) =>
+  fc.array(
+    // How many messages are delivered before the next action begins.
+    fc.tuple(action, among(Infinity, Infinity, Infinity, Infinity, 0, 2, 5, 9)),
+    { maxLength: 80, size: 'max' },
+  );
+
+const historyOf = (redis: boolean, action: fc.Arbitrary<Action>) =>
+  fc.record({
+    redis: fc.constant(redis),
+    steps: stepsOf(action),
+    /** Seeds the order in which messages are delivered. */
+    order: fc.noShrink(fc.integer({ min: 1, max: 2 ** 30 })),
+    stampede: fc.record({ key, after: among('write', 'expiry', 'flush') }),
+  });
+
+export const histories = fc.oneof(
+  { weight: 6, arbitrary: historyOf(true, anyAction) },
+  { weight: 2, arbitrary: historyOf(true, fc.oneof(...everyday)) },
+  { weight: 1, arbitrary: historyOf(false, anyAction) },
+);
+export type History = typeof histories extends fc.Arbitrary<infer Value> ? Value : never;
