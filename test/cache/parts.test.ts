@@ -29,7 +29,7 @@ describe('the codec', () => {
       withNullPrototype: true,
       withTypedArray: true,
     });
-    fc.assert(fc.property(anything, (value) => expect(roundTrip(value)).toStrictEqual(value)));
+    for (const value of fc.sample(anything)) expect(roundTrip(value)).toStrictEqual(value);
   });
 
   test('keeps classes, and data that looks like its own markers', () => {
