@@ -38,11 +38,14 @@ const causesOf = ({ misses }) =>
 function summary(field) {
   const { coordinate, maxAge, reads, tiers, hitRatio, savedMs, advice } = field;
   const toggle = { id: `field-${coordinate}`, 'aria-expanded': `${opened.has(coordinate)}` };
+  const name = coordinate
+    .split(/(?=\.)/)
+    .flatMap((part, index) => [index > 0 && html('wbr', {}), part]);
   const shares = bar(Object.entries(tiers).map(([tier, amount]) => [tier, amount / reads]));
   return html(
     'tr',
     { 'data-field': coordinate },
-    html('th', { scope: 'row' }, html('button', toggle, coordinate)),
+    html('th', { scope: 'row' }, html('button', toggle, ...name)),
     html('td', { class: 'number' }, lifetime(maxAge)),
     html('td', { class: 'number minor' }, count(reads)),
     html('td', {}, html('div', { class: 'hits' }, html('span', {}, percent(hitRatio)), shares)),
@@ -70,12 +73,17 @@ function forecast({ predictions, maxAge, advice }) {
 
 /** @param {Field} field */
 function details(field) {
-  const { reason, change, staleness } = field.advice;
+  const { coordinate, reason, change, staleness } = field.advice;
   const causes = causesOf(field).map(([cause, amount]) => `${count(amount)} ${cause}`);
   const advice = html(
     'div',
     {},
-    html('p', {}, reason),
+    html(
+      'p',
+      {},
+      coordinate !== field.coordinate && html('b', {}, `All reads of ${coordinate}: `),
+      reason,
+    ),
     change &&
       html(
         'pre',

@@ -1,7 +1,6 @@
 import { showTrends } from './charts.js';
 import { byId, fill } from './dom.js';
 import { showFields } from './fields.js';
-import { plural } from './format.js';
 import { showHealth } from './health.js';
 
 const REFRESH_MS = 2000;
@@ -59,14 +58,12 @@ function askForToken() {
 }
 
 async function purge() {
-  const tags = input('tags')
-    .value.split(/[\s,]+/)
-    .filter(Boolean);
+  const tag = input('tag').value.trim();
   try {
     /** @type {import('../src/index.js').PurgeResult} */
-    const { purged, unfamiliar } = await ask('purge', { tags });
-    const doubts = unfamiliar.map((index) => ` Nothing is known to use a tag like ${tags[index]}.`);
-    fill('purged', `Purged ${plural(purged, 'tag')}.`, ...doubts);
+    const { unfamiliar } = await ask('purge', { tags: [tag] });
+    const doubt = unfamiliar.length > 0 && ' Nothing is known to use a tag like it.';
+    fill('purged', `Purged ${tag}.`, doubt);
   } catch (error) {
     fill('purged', /** @type {Error} */ (error).message);
   }

@@ -6,7 +6,8 @@ import { askServer, serverOption } from './server-client.js';
 
 const SHOWN_LIFETIMES = [1, 5, 10, 30, 60, 300, 600, 3600];
 
-const percent = (share: number) => `${(share * 100).toFixed(1)}%`;
+/** Rounds down, so that 100% means all. */
+const percent = (share: number) => `${(Math.floor(share * 1000 + 1e-6) / 10).toFixed(1)}%`;
 const count = (value: number) => value.toLocaleString('en-US');
 
 function table(head: string[], rows: string[][]): string {
@@ -48,9 +49,10 @@ function predicted(fields: readonly FieldTuning[]): string {
 
 function advised(fields: readonly FieldTuning[]): string[] {
   const waiting = fields.filter(({ advice }) => advice.action === 'wait');
-  const changes = fields
-    .filter(({ advice }) => advice.action !== 'wait' && advice.action !== 'keep')
-    .map(({ coordinate, advice: { reason, change, staleness } }) =>
+  const distinct = new Map(fields.map(({ advice }) => [advice.coordinate, advice]));
+  const changes = [...distinct.values()]
+    .filter(({ action }) => action !== 'wait' && action !== 'keep')
+    .map(({ coordinate, reason, change, staleness }) =>
       [
         `${coordinate}${change?.location ? ` (${change.location})` : ''}: ${reason}`,
         ...(change ? [`  - ${change.from}`, `  + ${change.to}`, `  Staleness: ${staleness}`] : []),

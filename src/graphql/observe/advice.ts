@@ -5,7 +5,7 @@ import { locationOf } from '../policy/mistakes.js';
 import type { SchemaPlan } from '../policy/plan.js';
 import { sum } from './counts.js';
 import type { Forecast } from './forecast.js';
-import { LIFETIMES, type Cause } from './shadow.js';
+import type { Cause } from './trials.js';
 
 export interface Prediction {
   readonly maxAge: number;
@@ -14,6 +14,7 @@ export interface Prediction {
 }
 
 export interface Advice {
+  readonly coordinate: string;
   readonly action: 'wait' | 'keep' | 'lengthen' | 'shorten' | 'stop' | 'add-memory';
   readonly reason: string;
   readonly maxAge?: number;
@@ -22,7 +23,7 @@ export interface Advice {
   readonly change?: { readonly location?: string; readonly from: string; readonly to: string };
 }
 
-export interface FieldTuning {
+export interface Facts {
   readonly coordinate: string;
   /** In seconds. */
   readonly maxAge: number;
@@ -37,65 +38,33 @@ export interface FieldTuning {
   readonly predictions: readonly Prediction[];
   /** With entries that never expire. */
   readonly best: Omit<Prediction, 'maxAge'>;
-  readonly advice: Advice;
 }
-
-type Facts = Omit<FieldTuning, 'advice'>;
 
 const MIN_READS = 200;
 /** Staleness is a product's decision, so one piece of advice never multiplies it by more. */
 const MAX_STALENESS_FACTOR = 6;
 
-const percent = (share: number) => `${Math.round(share * 100)}%`;
+const percent = (share: number, digits = 0) => `${(share * 100).toFixed(digits)}%`;
 const spell = (seconds: number) =>
   seconds % 60 === 0 && seconds <= 3600 ? ms(seconds * 1000) : `${seconds}s`;
 
-export function reportField(
-  plan: SchemaPlan,
-  coordinate: string,
-  forecast: Forecast,
-  watchedSeconds: number,
-): FieldTuning {
-  const reads = sum(Object.values(forecast.reads));
-  const maxAge = (plan.policies.get(coordinate)?.maxAge ?? 0) / 1000;
-  const hitRatio = 1 - forecast.reads.source / reads;
-  const loads = Math.round(forecast.loads);
-  const predictions = LIFETIMES.map((seconds) =>
-    seconds === maxAge
-      ? { maxAge, hitRatio, loads }
-      : {
-          maxAge: seconds,
-          hitRatio: 1 - (forecast.missesAt[seconds] ?? 0) / reads,
-          loads: Math.round(forecast.loadsAt[seconds] ?? 0),
-        },
-  );
-  const forever = predictions.pop();
-  const facts: Facts = {
-    coordinate,
-    maxAge,
-    tagged: forecast.untagged === 0,
-    reads,
-    tiers: forecast.reads,
-    hitRatio,
-    misses: forecast.causes,
-    loads,
-    savedMs: Math.round(forecast.savedMs),
-    predictions,
-    best: {
-      hitRatio: Math.max(hitRatio, forever?.hitRatio ?? 0),
-      loads: Math.min(loads, forever?.loads ?? loads),
-    },
-  };
-  const advice = advise(facts, watchedSeconds);
-  if (advice.maxAge === undefined) return { ...facts, advice };
-  const staleness = stalenessOf(plan, facts, advice.maxAge);
-  return {
-    ...facts,
-    advice: { ...advice, staleness, change: changeOf(plan, facts, advice.maxAge) },
-  };
+/** The coordinate whose directive gives this one its `maxAge`: its own, or its type's. */
+export function declarerOf({ fields, policies }: SchemaPlan, coordinate: string): string {
+  const plan = fields.get(coordinate);
+  if (!plan || plan.inherits || hintOf(plan.field, undefined).maxAge !== undefined)
+    return coordinate;
+  const { name } = plan.returns;
+  return policies.get(name)?.maxAge === plan.policy.maxAge ? name : coordinate;
 }
 
-function advise(facts: Facts, watchedSeconds: number): Advice {
+export function adviceFor(plan: SchemaPlan, facts: Facts, watchedSeconds: number): Advice {
+  const advice = { coordinate: facts.coordinate, ...advise(facts, watchedSeconds) };
+  if (advice.maxAge === undefined) return advice;
+  const staleness = stalenessOf(plan, facts, advice.maxAge);
+  return { ...advice, staleness, change: changeOf(plan, facts, advice.maxAge) };
+}
+
+function advise(facts: Facts, watchedSeconds: number): Omit<Advice, 'coordinate'> {
   const { reads, misses, loads, best, maxAge, tagged, predictions } = facts;
   const missed = sum(Object.values(misses));
   if (reads < MIN_READS) return { action: 'wait', reason: 'Too few reads to judge.' };
@@ -114,7 +83,7 @@ function advise(facts: Facts, watchedSeconds: number): Advice {
   const saving = loads - Math.min(loads, ...longer.map((one) => one.loads));
   const enough = longer.find((one) => loads - one.loads >= 0.8 * saving);
   if (enough && saving > loads / 4 && saving > reads / 100) {
-    const reason = `${percent(1 - enough.loads / loads)} fewer loads, and ${percent(enough.hitRatio)} hits in place of ${percent(facts.hitRatio)}.`;
+    const reason = `${percent(1 - enough.loads / loads)} fewer loads, and ${percent(enough.hitRatio, 1)} hits in place of ${percent(facts.hitRatio, 1)}.`;
     return { action: 'lengthen', maxAge: enough.maxAge, reason };
   }
   if (watchedSeconds < 2 * maxAge) {
@@ -143,9 +112,9 @@ function stalenessOf(plan: SchemaPlan, { coordinate, maxAge, tagged }: Facts, ad
 function changeOf(plan: SchemaPlan, { coordinate, maxAge }: Facts, advised: number) {
   const definition: Definition =
     plan.fields.get(coordinate)?.field ?? plan.schema.getType(coordinate) ?? {};
-  const directive = definition.astNode?.directives?.find(
-    ({ name }) => name.value === 'cacheControl',
-  );
+  const directive = [definition.astNode, ...(definition.extensionASTNodes ?? [])]
+    .flatMap((node) => node?.directives ?? [])
+    .find(({ name }) => name.value === 'cacheControl');
   const kept = (directive?.arguments ?? [])
     .filter(({ name }) => name.value !== 'maxAge' && name.value !== 'inheritMaxAge')
     .map((argument) => print(argument));
@@ -158,7 +127,8 @@ function changeOf(plan: SchemaPlan, { coordinate, maxAge }: Facts, advised: numb
   const overridden = own.maxAge !== undefined && own.maxAge !== maxAge;
   const note = overridden ? ` # overridden to ${maxAge}: remove the override too` : '';
   return {
-    location: locationOf(definition),
+    // A type may be spread over several files.
+    location: locationOf(directive ? { astNode: directive } : definition),
     from: `${coordinate}${directive ? ` ${print(directive)}` : ''}${note}`,
     to: `${coordinate} @cacheControl(${[`maxAge: ${advised}`, ...kept].join(', ')})`,
   };

@@ -1,4 +1,4 @@
-export type { FieldTuning } from './advice.js';
+export type { FieldTuning } from './tuning.js';
 export type { OperatorOptions } from './observer.js';
 export type { PurgeResult } from './purge.js';
 export type { Report } from './report.js';

@@ -3,6 +3,7 @@ import type { Verdict } from './audit.js';
 import type { Forecast } from './forecast.js';
 import { STEP_MS, type Steps } from './history.js';
 import { askRedis } from './redis-stats.js';
+import type { Sharing } from './trials.js';
 
 /** One replica's figures. It holds no key, tag or value. */
 export interface Snapshot extends EngineStatus {
@@ -23,9 +24,14 @@ export interface Snapshot extends EngineStatus {
 }
 
 const SILENCE_MS = 5 * STEP_MS;
+/** How much a step's reads still count one step later. */
+const FADE = 0.9;
 
 /** Replicas leave their snapshots in Redis, so that any of them can report for all. */
-export class Fleet {
+export class Fleet implements Sharing {
+  multiple = 1;
+  private readonly lately = { own: 0, all: 0 };
+  private readsSoFar: number | undefined;
   private readonly key: string;
 
   constructor(private readonly engine: Engine) {
@@ -41,6 +47,21 @@ export class Fleet {
         client.pexpire(key, SILENCE_MS),
       ]),
     );
+  }
+
+  /** Adds a step's reads to a shared counter, whose rise shows how many the others made. */
+  async compareReads(reads: number): Promise<void> {
+    const { lately, readsSoFar: before } = this;
+    const key = `${this.key}:reads`;
+    const [total] =
+      (await askRedis(this.engine, (client) =>
+        Promise.all([client.incrby(key, reads), client.pexpire(key, SILENCE_MS)]),
+      )) ?? [];
+    this.readsSoFar = total;
+    const rise = total === undefined || before === undefined ? 0 : total - before;
+    lately.own = lately.own * FADE + reads;
+    lately.all = lately.all * FADE + Math.max(reads, rise);
+    this.multiple = lately.own > 0 ? lately.all / lately.own : 1;
   }
 
   /** Undefined if there is no Redis to ask. It forgets the replicas that have gone silent. */

@@ -1,7 +1,7 @@
 import { sum, type Counts } from './counts.js';
 import type { Metrics } from './metrics.js';
-import { AS_DECLARED, LIFETIMES, type Cause } from './shadow.js';
 import type { FieldTraffic } from './traffic.js';
+import { AS_DECLARED, LIFETIMES, type Cause } from './trials.js';
 
 /** One field's traffic, and what it would have been. Those of replicas can be added up. */
 export interface Forecast {
@@ -17,26 +17,43 @@ export interface Forecast {
   readonly untagged: number;
 }
 
+/** A handful of misses says little about the sample, so this many more are taken to agree. */
+const PRIOR_MISSES = 50;
+
 export function forecastOf(
   field: FieldTraffic,
   metrics: Metrics,
   approximate: readonly string[],
+  watchedSeconds: number,
 ): Forecast {
   const { trials, sources } = field;
   const reads = sum(Object.values(field.reads));
   const causes = causesOf(field);
   const refreshesAt = (trial: number) => trials.refreshes[trial] ?? 0;
-  // Scaling to the misses that really happened cancels most of the sample's error.
-  const scale = (field.reads.source - causes.evicted + 1) / ((trials.misses[AS_DECLARED] ?? 0) + 1);
+  const real = field.reads.source;
+  // The sample's misses are scaled to those of all keys, which cancels most of its error.
+  const scale = (real + PRIOR_MISSES) / (trials.realMisses + PRIOR_MISSES);
+  const tried = (misses = 0) => Math.min(reads, causes.evicted + scale * misses);
+  const asDeclared = tried(trials.misses[AS_DECLARED]);
+  // What remains is the trials' own error. It is corrected in the odds, where it stays in bounds.
+  const oddsOf = (misses: number) => (misses + PRIOR_MISSES) / (reads - misses + PRIOR_MISSES);
+  const bias = oddsOf(real) / oddsOf(asDeclared);
+  const corrected = (misses: number) => (reads * bias * misses) / (reads - misses + bias * misses);
+
   const missesAt: Counts = {};
   const loadsAt: Counts = {};
   LIFETIMES.forEach((seconds, trial) => {
-    const misses = Math.min(reads, causes.evicted + scale * (trials.misses[trial] ?? 0));
+    const times = (1000 * Math.min(seconds, watchedSeconds)) / field.policy.maxAge;
+    const predicted = tried((trials.misses[trial] ?? 0) - trials.firstMissesSpared(times));
+    const misses = Math.min(
+      reads,
+      Math.max(0, real + corrected(predicted) - corrected(asDeclared)),
+    );
     missesAt[seconds] = misses;
     loadsAt[seconds] = Math.min(reads, misses + refreshesAt(trial));
   });
 
-  const loads = Math.min(reads, field.reads.source + refreshesAt(AS_DECLARED));
+  const loads = Math.min(reads, real + refreshesAt(AS_DECLARED));
   const costs = [...sources].flatMap((source) => metrics.loads.get(source) ?? []);
   const msPerKey = sum(costs.map(({ ms }) => ms)) / (sum(costs.map(({ keys }) => keys)) || 1);
   return {

@@ -25,7 +25,8 @@ export class History {
   readonly steps: Steps = {};
   private before: Counts = {};
 
-  async record(at: number, metrics: Metrics, fields: FieldTraffic[]): Promise<void> {
+  /** Ends a step, and gives the number of reads since the last. */
+  async record(at: number, metrics: Metrics, fields: FieldTraffic[]): Promise<number> {
     const totals: Counts = {
       reads: sum(fields.flatMap(({ reads }) => Object.values(reads))),
       misses: sum(fields.map(({ reads }) => reads.source)),
@@ -40,8 +41,10 @@ export class History {
       const added = total - (this.before[name] ?? 0);
       if (added > 0) step[name] = (step[name] ?? 0) + added;
     }
+    const reads = (totals['reads'] ?? 0) - (this.before['reads'] ?? 0);
     this.before = totals;
     for (const old of Object.keys(this.steps).slice(0, -STEPS)) delete this.steps[old];
+    return reads;
   }
 }
 

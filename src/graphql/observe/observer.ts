@@ -18,7 +18,7 @@ export interface OperatorOptions extends WatchOptions {
 
 /** Watches the traffic for the metrics, the tuning advice and the audit, once an operator asks. */
 export class Observer {
-  private watch: Watch | undefined;
+  watch: Watch | undefined;
   private access: Access | undefined;
   private running = false;
 

@@ -1,12 +1,13 @@
 import { digest } from '../../cache/keys.js';
 import { nonce } from '../../cache/nonce.js';
 import type { Read } from '../../cache/reading.js';
-import { tableTag } from '../../cache/tags.js';
+import { normalizeTag, tableTag } from '../../cache/tags.js';
 import type { Inspectable } from '../inspectable.js';
 import { hintOf } from '../policy/hints.js';
 import { loaderOf, sourceOf } from './sources.js';
 
-type Visibility = 'public' | 'private' | 'unread';
+/** A `secret` family was made by a function for a private read, so its name may be a value too. */
+type Visibility = 'public' | 'private' | 'secret' | 'unread';
 
 const MAX_FAMILIES = 1000;
 const MAX_SHOWN_LENGTH = 120;
@@ -28,8 +29,11 @@ export class Privacy {
 
   /** Tags that come from a function are known only once an entry has carried them. */
   learn(read: Read): void {
-    const visibility = this.isPrivate(read) ? 'private' : 'public';
-    for (const tag of read.entry.tags) this.note(familyOf(tag), visibility);
+    const isPrivate = this.isPrivate(read);
+    for (const family of read.entry.tags.map(familyOf)) {
+      const guarded = this.families().has(family) ? 'private' : 'secret';
+      this.note(family, isPrivate ? guarded : 'public');
+    }
   }
 
   key(read: Read): string {
@@ -43,7 +47,7 @@ export class Privacy {
     if (this.cache.runtime.engine.tables.some(({ table }) => tableTag(table) === tag)) return tag;
     const family = familyOf(tag);
     const visibility = this.families().get(family);
-    if (!visibility) return this.show('', tag, false);
+    if (!visibility || visibility === 'secret') return this.show('', tag, false);
     return this.show(family, tag.slice(family.length), visibility === 'public');
   }
 
@@ -76,7 +80,7 @@ export class Privacy {
   private note(family: string, visibility: Visibility): void {
     const families = this.families();
     const before = families.get(family);
-    if (before ? before !== 'private' : families.size < MAX_FAMILIES) {
+    if (before ? before === 'public' || before === 'unread' : families.size < MAX_FAMILIES) {
       families.set(family, visibility);
     }
   }
@@ -86,7 +90,8 @@ export class Privacy {
     if (this.known || !plan) return this.known ?? new Map();
     this.known = new Map();
     const declare = (templates: readonly { literals: readonly string[] }[], as: Visibility) => {
-      for (const { literals } of templates) this.note(familyOf(literals[0] ?? ''), as);
+      for (const { literals } of templates)
+        this.note(familyOf(normalizeTag(literals[0] ?? '')), as);
     };
     for (const { tags } of runtime.engine.tables) {
       declare(

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { normalizeTag } from '../../cache/tags.js';
+import { EVERYTHING } from '../edge/keys.js';
 import { hasJsonType, parseBody, readPayload, Refusal, type Incoming } from '../http/incoming.js';
 import type { Watch } from './watch.js';
 
@@ -33,10 +35,12 @@ export async function purge({ cache, privacy }: Watch, request: Incoming): Promi
   const { data, error } = body.safeParse(parseBody(payload));
   if (!data) throw new Refusal(400, 'BAD_REQUEST', error.issues[0]?.message ?? SHAPE);
 
-  const { tags } = data;
+  const tags = data.tags.map(normalizeTag);
   await cache.runtime.engine.coherence.invalidate(tags);
   return {
     purged: new Set(tags).size,
-    unfamiliar: tags.flatMap((one, index) => (privacy.knows(one) ? [] : [index])),
+    unfamiliar: tags.flatMap((one, index) =>
+      one === EVERYTHING || privacy.knows(one) ? [] : [index],
+    ),
   };
 }

@@ -1,9 +1,9 @@
 import type { SchemaPlan } from '../policy/plan.js';
-import { reportField, type FieldTuning } from './advice.js';
 import { addUp } from './counts.js';
 import type { Snapshot } from './fleet.js';
 import { momentOf, type Moment } from './history.js';
 import type { RedisStats } from './redis-stats.js';
+import { tuneFields, type FieldTuning } from './tuning.js';
 
 export interface Happening {
   readonly at: number;
@@ -49,9 +49,6 @@ export function combine(
       .map(([at, step]) => momentOf(Number(at), step))
       .filter(({ at }) => at <= complete)
       .sort((one, other) => one.at - other.at),
-    fields: Object.entries(fields)
-      .filter(([coordinate]) => plan.policies.has(coordinate))
-      .map(([coordinate, forecast]) => reportField(plan, coordinate, forecast, watchedSeconds))
-      .sort((one, other) => other.reads - one.reads),
+    fields: tuneFields(plan, fields, watchedSeconds),
   };
 }

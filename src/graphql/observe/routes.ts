@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { asError } from '../../cache/source.js';
+import { NEVER_KEEP } from '../edge/edge.js';
 import { Refusal } from '../http/incoming.js';
 import type { Access } from './access.js';
 import { purge } from './purge.js';
@@ -23,7 +24,7 @@ interface Route {
 }
 
 const HEADERS = {
-  'cache-control': 'no-store',
+  'cache-control': NEVER_KEEP,
   'content-security-policy':
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
   'x-content-type-options': 'nosniff',

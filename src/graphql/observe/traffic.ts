@@ -4,8 +4,9 @@ import type { Inspectable } from '../inspectable.js';
 import type { CacheRequest } from '../request.js';
 import { KeySample } from './key-sample.js';
 import type { Privacy } from './privacy.js';
-import { Shadow, Trials, type Reader } from './shadow.js';
+import { Shadow, type Reader } from './shadow.js';
 import { sourceOf } from './sources.js';
+import { Trials, type Sharing } from './trials.js';
 
 /** The reads made under one coordinate's policy. */
 export class FieldTraffic implements Reader {
@@ -18,14 +19,16 @@ export class FieldTraffic implements Reader {
     source: 0,
   };
   readonly misses: Record<MissCause, number> = { cold: 0, expired: 0, invalidated: 0 };
-  readonly trials = new Trials();
   readonly sources = new Set<string>();
   /** Some of its entries have no tags, so its lifetime is how stale it can be. */
   untagged = false;
   /** Reads by the request that is being counted. */
   pending = 0;
 
-  constructor(readonly policy: Policy) {}
+  constructor(
+    readonly policy: Policy,
+    readonly trials: Trials,
+  ) {}
 }
 
 /** What a kept response read. It holds no entry, so that it keeps none from being evicted. */
@@ -55,6 +58,7 @@ export class Traffic {
   constructor(
     private readonly cache: Inspectable,
     private readonly privacy: Privacy,
+    private readonly fleet: Sharing,
   ) {}
 
   executed({ reading, varyKey }: CacheRequest): Footprint {
@@ -109,7 +113,7 @@ export class Traffic {
   }
 
   private addField(read: Read): FieldTraffic {
-    const field = new FieldTraffic(read.policy);
+    const field = new FieldTraffic(read.policy, new Trials(this.fleet));
     this.byLabel.set(read.policy.label, field);
     this.learn(read, field, sourceOf(this.cache, read.entry.key));
     return field;
@@ -132,8 +136,7 @@ export class Traffic {
     let shadow = sample.shadows.get(key);
     if (shadow) shadow.read(read, field, now);
     else {
-      shadow = new Shadow(this.cache.runtime.engine, read, field, sample.weight);
-      shadow.advance(field, now);
+      shadow = new Shadow(this.cache.runtime.engine, read, field, sample.weight, now);
       sample.add(shadow);
       this.learn(read, field, source);
     }

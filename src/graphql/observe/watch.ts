@@ -50,7 +50,8 @@ export class Watch {
     this.approximate = approximate;
     this.startedAt = engine.clock.now();
     this.privacy = new Privacy(cache);
-    this.traffic = new Traffic(cache, this.privacy);
+    this.fleet = new Fleet(engine);
+    this.traffic = new Traffic(cache, this.privacy, this.fleet);
     this.audit = new Audit(cache, approximate, (source, tags) => {
       this.recent.add('violation', source, tags);
       const shown = JSON.stringify(tags.map((tag) => this.privacy.tag(tag)));
@@ -59,7 +60,6 @@ export class Watch {
       );
     });
     this.metrics = new Metrics(cache, this.traffic, this.audit);
-    this.fleet = new Fleet(engine);
     engine.events.on('invalidated', (tags) => this.recent.add('invalidated', '', tags));
     engine.events.on('cleared', (reason) => this.recent.add('cleared', reason));
   }
@@ -96,17 +96,19 @@ export class Watch {
     return { ...combine(plan, own, others), redisMemory, recent: this.recent.list(this.privacy) };
   }
 
+  async endStep(at: number): Promise<void> {
+    const reads = await this.history.record(at, this.metrics, this.traffic.fields());
+    await Promise.all([this.fleet.compareReads(reads), this.fleet.publish(this.snapshot())]);
+  }
+
   /** Steps end on the wall clock's multiples, so that those of all replicas line up. */
   private scheduleStep(): void {
     const at = (Math.round(Date.now() / STEP_MS) + 1) * STEP_MS;
     this.nextStep = setTimeout(() => {
       this.scheduleStep();
-      this.history
-        .record(at, this.metrics, this.traffic.fields())
-        .then(() => this.fleet.publish(this.snapshot()))
-        .catch((error: unknown) =>
-          this.cache.runtime.logger.warn(`Statistics were lost: ${asError(error).message}`),
-        );
+      this.endStep(at).catch((error: unknown) =>
+        this.cache.runtime.logger.warn(`Statistics were lost: ${asError(error).message}`),
+      );
     }, at - Date.now()).unref();
   }
 
@@ -121,13 +123,17 @@ export class Watch {
     const { memo, runtime } = this.cache;
     const { engine } = runtime;
     const { metrics, approximate } = this;
+    const watchedSeconds = (engine.clock.now() - this.startedAt) / 1000;
     const forecasts = this.traffic
       .fields()
-      .map((field) => [field.policy.label, forecastOf(field, metrics, approximate)] as const);
+      .map(
+        (field) =>
+          [field.policy.label, forecastOf(field, metrics, approximate, watchedSeconds)] as const,
+      );
     return {
       name: this.name,
       at: Date.now(),
-      watchedSeconds: (engine.clock.now() - this.startedAt) / 1000,
+      watchedSeconds,
       ...engine.status(),
       counts: {
         fields: Object.fromEntries(forecasts),

@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { worstError, type Replay } from '../observe/replay.js';
+
+const usual = { lifetimes: [2, 10, 60], keys: 300, readsPerSecond: 30, seconds: 150 };
+
+const CASES: Record<string, Partial<Replay>> = {
+  'more keys than the sample holds': { keys: 3000, readsPerSecond: 100, seconds: 100 },
+  'a write for every five reads': { writes: 0.2 },
+  'a stale window and no tags': { untagged: true, staleWhileRevalidate: 5 },
+  'two replicas on one Redis': { replicas: 2, writes: 0.05 },
+  'four replicas on one Redis': { replicas: 4, seconds: 400 },
+};
+
+for (const [name, changes] of Object.entries(CASES)) {
+  test.each(['skewed', 'uniform'])(`predictions hold on %s traffic with ${name}`, async (shape) => {
+    const { error, errors, ratios } = await worstError({
+      ...usual,
+      ...changes,
+      skewed: shape === 'skewed',
+    });
+    console.log(
+      name,
+      shape,
+      errors.map((e) => e.toFixed(1)).join(' '),
+      '|',
+      ratios.map((e) => e.toFixed(1)).join(' '),
+    );
+    expect(error).toBeLessThan(3);
+  });
+}
