@@ -1,26 +1,27 @@
 // `npm run stack`: Postgres, Redis and two replicas on this machine, without Docker.
 import { randomBytes } from 'node:crypto';
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import getPort from 'get-port';
+import { loadEnvFile } from '../src/app/env.js';
+import { readSettings } from '../src/app/settings.js';
 import { seed, startReplica } from './frescor.js';
 import { startPostgres } from './postgres.js';
-import { exitOnSignals, projectRoot } from './processes.js';
+import { exitOnSignals } from './processes.js';
 import { startRedis } from './redis.js';
 
-const PORTS = [4000, 4001];
-const PASSED_THROUGH = /^(CACHE_|RATE_LIMIT_|CORS_ORIGINS$|LOG_LEVEL$|ADMIN_TOKEN$)/;
+const PASSED_THROUGH = /^(CACHE_|RATE_LIMIT_|CORS_ORIGINS$|LOG_LEVEL$|(TOKEN|SESSION)_TTL$)/;
 
 const print = (text: string) => void process.stdout.write(text);
 
 async function runStack() {
-  for (const port of PORTS) {
+  loadEnvFile();
+  const firstPort = readSettings(process.env).PORT;
+  const ports = [firstPort, firstPort + 1];
+  for (const port of ports) {
     if ((await getPort({ host: '127.0.0.1', port })) !== port) {
-      throw new Error(`Port ${port} is in use. Stop what listens there, then try again.`);
+      throw new Error(`Port ${port} is in use. Stop what listens there, or set PORT.`);
     }
   }
-  const envFile = join(projectRoot, '.env');
-  if (existsSync(envFile)) process.loadEnvFile(envFile);
   const settings = Object.entries(process.env).filter(([name]) => PASSED_THROUGH.test(name));
 
   const postgres = await startPostgres({
@@ -36,7 +37,7 @@ async function runStack() {
   };
   await seed(env.DATABASE_URL, [], { onOutput: print });
   const replicas = await Promise.all(
-    PORTS.map((port) => startReplica({ ...env, PORT: String(port) }, { onOutput: print })),
+    ports.map((port) => startReplica({ ...env, PORT: String(port) }, { onOutput: print })),
   );
 
   print(`

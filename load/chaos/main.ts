@@ -1,6 +1,8 @@
 // `npm run chaos`: see docs/promises.md.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
+import { exitOnSignals } from '../../tools/processes.js';
+import { TOPOLOGIES, type TopologyName } from '../../tools/topologies.js';
 import { positive } from '../flags.js';
 import { floodMemory } from './memory.js';
 import { OTHER_FAULTS } from './other-faults.js';
@@ -13,14 +15,16 @@ import { Traffic } from './traffic.js';
 const SCENARIOS = { ...REDIS_FAULTS, ...OTHER_FAULTS };
 const NAMES = ['healthy', ...Object.keys(SCENARIOS), 'memory'];
 const MIN_CHECKED_READS = 1_000_000;
-const WARM_UP_MS = 3000;
+const WARM_UP_MS = 6000;
+
+exitOnSignals();
 
 const options = new Command('npm run chaos --')
   .description('Break things under load, and check every read against every write.')
   .addOption(
     new Option('-s, --scenarios <names...>', 'what to run').choices(NAMES).default(NAMES, 'all'),
   )
-  .option('--healthy <seconds>', 'how long normal load is measured', positive, 12)
+  .option('--healthy <seconds>', 'how long normal load is measured', positive, 8)
   .option('--aftermath <seconds>', 'how long to watch after a Redis fault', positive, 30)
   .option('--keys <count>', 'distinct keys in the memory scenario', positive, 1_000_000)
   .option('--sabotage', 'switch invalidation off, to see the checker fail')
@@ -46,8 +50,7 @@ const options = new Command('npm run chaos --')
   }>();
 
 /** Plays scenarios one after another on a new stack, once its normal load is known. */
-async function playOnOneStack(scenarios: Scenario[]): Promise<Result[]> {
-  const topology = scenarios[0]?.topology ?? 'standalone';
+async function playOnOneStack(topology: TopologyName, scenarios: Scenario[]): Promise<Result[]> {
   const stack = await startStack(topology);
   const traffic = new Traffic(stack);
   await stack.untilHealthy();
@@ -64,7 +67,8 @@ async function playOnOneStack(scenarios: Scenario[]): Promise<Result[]> {
   for (const scenario of [healthy, ...scenarios]) {
     const result = await play(scenario, stack, traffic, { redisAftermathMs, normalQueriesPerMs });
     normalQueriesPerMs ??= result.queriesPerMs;
-    console.error(`${result.title}: ${result.broken.join('; ') || 'kept its bounds'}`);
+    const verdict = result.broken.join('; ') || 'kept its bounds';
+    console.error(`[${process.uptime().toFixed(0)} s] ${result.title}: ${verdict}`);
     results.push(result);
   }
   await traffic.stop();
@@ -73,29 +77,18 @@ async function playOnOneStack(scenarios: Scenario[]): Promise<Result[]> {
   return results;
 }
 
-async function playInTurn(groups: Scenario[][]): Promise<Result[]> {
-  const results: Result[] = [];
-  for (const group of groups.filter(({ length }) => length > 0)) {
-    results.push(...(await playOnOneStack(group)));
+const chosen = Object.entries(SCENARIOS)
+  .filter(([name]) => options.scenarios.includes(name))
+  .map(([, scenario]) => scenario);
+
+// One stack at a time: it needs a core, and two would measure each other.
+const results: Result[] = [];
+for (const topology of Object.keys(TOPOLOGIES) as TopologyName[]) {
+  const scenarios = chosen.filter((scenario) => (scenario.topology ?? 'standalone') === topology);
+  const baselineOnly = topology === 'standalone' && options.scenarios.includes('healthy');
+  if (scenarios.length > 0 || baselineOnly) {
+    results.push(...(await playOnOneStack(topology, scenarios)));
   }
-  return results;
-}
-
-const chosen = (scenarios: Record<string, Scenario>, topology?: Scenario['topology']) =>
-  Object.entries(scenarios)
-    .filter(
-      ([name, scenario]) => options.scenarios.includes(name) && scenario.topology === topology,
-    )
-    .map(([, scenario]) => scenario);
-
-// Two stacks that share only the machine run at a time, which halves the wait.
-const lanes = await Promise.all([
-  playInTurn([chosen(REDIS_FAULTS)]),
-  playInTurn([chosen(SCENARIOS, 'sentinel'), chosen(SCENARIOS, 'cluster'), chosen(OTHER_FAULTS)]),
-]);
-const results = lanes.flat();
-if (results.length === 0 && options.scenarios.includes('healthy')) {
-  results.push(...(await playOnOneStack([])));
 }
 const memory = options.scenarios.includes('memory') ? await floodMemory(options.keys) : undefined;
 

@@ -5,8 +5,8 @@ import { loadsEvents, type Scenario, type Stage } from './scenario.js';
 import { cutReplication, until } from '../../tools/topologies.js';
 
 const FAULT_MS = 4000;
-/** Too little to open the breaker, about enough, and far more. */
-const DELAYS_MS = [20, 60, 500];
+/** From too little to open the breaker, which costs requests most, to far more than enough. */
+const DELAYS_MS = [20, 35, 60, 500];
 const FILLER = 'x'.repeat(20_000);
 
 const redisFault = (title: string, run: Scenario['run'], more?: Partial<Scenario>): Scenario => ({
@@ -77,7 +77,7 @@ export const REDIS_FAULTS: Record<string, Scenario> = {
   slow: redisFault(`Redis slow (${DELAYS_MS.join(', ')} ms)`, async (stage) => {
     for (const delay of DELAYS_MS) {
       for (const proxy of proxiesOf(stage)) proxy.delay(delay);
-      await sleep(FAULT_MS / 2);
+      await sleep(1500);
     }
     for (const proxy of proxiesOf(stage)) proxy.restore();
   }),

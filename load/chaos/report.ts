@@ -44,7 +44,7 @@ export function report(results: Result[], memory: MemoryResult | undefined, brok
     broken.length > 0
       ? `Broken bounds:\n\n${broken.map((line) => `- ${line}`).join('\n')}`
       : 'Every bound was kept.',
-    `Measured on ${cpus().length} cores (${cpus()[0]?.model}) with Node ${process.versions.node}.`,
+    `The run took ${whole(process.uptime())} s on ${cpus().length} cores (${cpus()[0]?.model}) with Node ${process.versions.node}.`,
   ];
   return paragraphs.filter(Boolean).join('\n\n');
 }

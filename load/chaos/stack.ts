@@ -46,8 +46,7 @@ async function startMember(index: number, databaseUrl: string, redisUrl: string)
 export async function startStack(topology: TopologyName) {
   const [postgres, redis] = await Promise.all([startPostgres(), TOPOLOGIES[topology]()]);
   const start = (index: number) => startMember(index, postgres.url, redis.url);
-  // One at a time, which leaves a core to any other stack that is being measured.
-  const members = [await start(0), await start(1), await start(2)] as const;
+  const members = await Promise.all([start(0), start(1), start(2)]);
   const pool = new pg.Pool({ connectionString: postgres.url });
   // A restart ends idle connections; the pool replaces them.
   pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));

@@ -46,6 +46,7 @@ export function createApp(env: Env, givenDatabase?: Database) {
     version: VERSION,
     enabled: settings.CACHE_ENABLED,
     stampedeProtection: settings.CACHE_STAMPEDE_PROTECTION,
+    memoryBytes: settings.CACHE_MEMORY,
     overrides: policyOverrides(settings),
     logger,
     ...edgeOptions(env),

@@ -1,3 +1,4 @@
+import bytes from 'bytes';
 import ms from 'ms';
 import { z } from 'zod';
 import { parseRedisUrl } from '../index.js';
@@ -53,6 +54,11 @@ const overrides = listOf('coordinates and durations such as Query.cities=5m,User
 
 const lifetime = duration.refine((value) => value >= 1000, 'a duration of at least 1s');
 
+const memory = setting('a size of at least 1mb, with its unit, such as 256mb or 2gb', (text) => {
+  const size = /^[\d.]+ *[kmg]b$/i.test(text) ? bytes.parse(text) : null;
+  return size && size >= 2 ** 20 ? size : undefined;
+});
+
 const variables = {
   HOST: z
     .string()
@@ -82,6 +88,7 @@ const variables = {
     .string()
     .regex(/^[\w.:-]{1,64}$/, 'up to 64 letters, digits, dots, colons, dashes or underscores')
     .optional(),
+  CACHE_MEMORY: memory.optional(),
   CACHE_TTL_EVENT: duration.optional(),
   CACHE_TTL_LIST: duration.optional(),
   CACHE_OVERRIDES: overrides.default([]),

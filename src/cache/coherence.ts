@@ -3,6 +3,7 @@ import type { EngineEvents } from './events.js';
 import type { Invalidations } from './invalidations.js';
 import type { Cursor, Outbox } from './outbox/outbox.js';
 import type { Passage } from './reading.js';
+import { RedisBudget } from './redis/link.js';
 import { asChange, type Relay } from './relay.js';
 import { sharedRun } from './shared-run.js';
 
@@ -32,6 +33,7 @@ export class Coherence {
   /** Mutations here whose changes no poll could read, and how many of them a later one has. */
   private failedSettles = 0;
   private repairedSettles = 0;
+  private repairedGaps = 0;
   private readonly stopping = new AbortController();
   private loops: Promise<void>[] = [];
 
@@ -70,19 +72,20 @@ export class Coherence {
     const arrivedAt = this.clock.now();
     const redisTicks = await this.relay?.readLog();
     const overdue = this.outbox && arrivedAt - this.syncedAt > POLL_OVERDUE_MS;
-    if (overdue && !this.outboxFailing) {
+    const gaps = this.relay?.gaps ?? 0;
+    if ((overdue || gaps > this.repairedGaps) && !this.outboxFailing) {
       // Later requests do not wait in turn for a database that is not answering.
       if ((await within(OVERDUE_WAIT_MS, this.sync())) === undefined) this.noteOutbox(false);
     }
-    if (this.blind) return BLIND;
+    if (this.blind || gaps > this.repairedGaps) return BLIND;
     if (redisTicks !== undefined) return redisTicks === 0 ? CLEAR : { blind: false, redisTicks };
     if (!this.outbox) return CLEAR;
     return arrivedAt - this.syncedAt <= POLL_TRUST_MS ? CLEAR : BLIND;
   });
 
   /** Makes every write committed so far visible. If it cannot, this replica is blind until it can. */
-  async settle(): Promise<void> {
-    if (!(await this.sync())) this.failedSettles++;
+  async settle(budget = new RedisBudget()): Promise<void> {
+    if (!(await this.sync(budget))) this.failedSettles++;
   }
 
   /** Whether writes may have gone unseen, as of the last settling. */
@@ -93,42 +96,47 @@ export class Coherence {
     );
   }
 
-  async invalidate(tags: readonly string[]): Promise<void> {
+  async invalidate(tags: readonly string[], budget?: RedisBudget): Promise<void> {
     if (this.outbox) await this.outbox.write(tags);
     else if (this.relay) this.relay.accept(asChange(tags));
     else this.invalidations.drop(tags);
-    await this.settle();
+    await this.settle(budget);
   }
 
-  private sync(): Promise<boolean> {
-    return this.pollAndRelay(async () => {});
+  private sync(budget = RedisBudget.patient()): Promise<boolean> {
+    return this.pollAndRelay(budget, async () => {});
   }
 
   private syncAfterWriters(): Promise<boolean> {
-    return this.pollAndRelay(async (relay) => {
+    return this.pollAndRelay(RedisBudget.patient(), async (relay) => {
       await this.clock.sleep(WRITER_GRACE_MS, this.stopping.signal);
       await relay.readLog();
     });
   }
 
   // Rows are never claimed: whoever has seen a row that the log does not show relays it.
-  private async pollAndRelay(beforeRelaying: (relay: Relay) => Promise<void>): Promise<boolean> {
+  private async pollAndRelay(
+    budget: RedisBudget,
+    beforeRelaying: (relay: Relay) => Promise<void>,
+  ): Promise<boolean> {
     const { relay, failedSettles } = this;
     const beganAt = this.clock.now();
     const epoch = relay?.trusted ? relay.epoch : undefined;
     const faults = relay?.link.faults;
+    const gaps = relay?.gaps ?? 0;
     let cursor: Cursor | undefined;
     try {
-      [cursor] = await Promise.all([this.poll(), relay?.readLog()]);
+      [cursor] = await Promise.all([this.poll(), relay?.charge(budget, relay.readLog())]);
     } catch {
       return false;
     }
     if (relay?.trusted && relay.backlog > 0) {
       await beforeRelaying(relay);
-      await relay.publish();
+      await relay.charge(budget, relay.publish());
     }
     this.syncedAt = Math.max(this.syncedAt, beganAt);
     this.repairedSettles = Math.max(this.repairedSettles, failedSettles);
+    this.repairedGaps = Math.max(this.repairedGaps, gaps);
     if (cursor && epoch && relay?.link.faults === faults) this.relayedThrough = { epoch, cursor };
     return true;
   }

@@ -21,6 +21,8 @@ export class Relay {
   state: Exclude<RedisState, 'none'> = 'open';
   /** Entries and log records of any other epoch are disowned. */
   epoch = '';
+  /** Counts evictions from the log. A poll begun afterwards finds what was lost. */
+  gaps = 0;
   /** Tags, by transaction, that are committed but not known to have left Redis. */
   private readonly pending = new Map<string, readonly string[]>();
   /** Transactions that the log has shown, so that a poll does not relay them again. */
@@ -70,8 +72,10 @@ export class Relay {
     const budget = new RedisBudget(carried);
     try {
       const records = await this.log.read(budget);
-      if (records === 'gap') this.invalidations.dropAll('the log in Redis was flushed or trimmed');
-      else for (const record of records) this.apply(record);
+      if (records !== 'gap') for (const record of records) this.apply(record);
+      // A flush is an order to empty memory too. An eviction is not, and may come many times a second.
+      else if (this.outbox && (await this.link.mayBeEvicting(budget))) this.gaps++;
+      else this.invalidations.dropAll('the log in Redis was flushed or trimmed');
       this.previousReadTicks = budget.ticks - carried;
       return budget.ticks;
     } catch {
@@ -85,6 +89,12 @@ export class Relay {
     if (!this.trusted) return;
     await this.publishPending(new RedisBudget(this.previousReadTicks)).catch(() => {});
   });
+
+  /** Counts a shared run, and the wait for its turn, against one caller's time for Redis. */
+  async charge(budget: RedisBudget, run: Promise<unknown>): Promise<void> {
+    // Running out opens the breaker, which ends the run too.
+    await this.link.wait(budget, run).catch(() => run);
+  }
 
   /** The half-open probe. `poll` must read the outbox from now on, and pass it to `accept`. */
   async recover(poll: () => Promise<Cursor | undefined>): Promise<void> {

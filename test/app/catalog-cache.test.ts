@@ -16,6 +16,9 @@ const priceOn = async (client: Client, id: string) =>
   (await client.data('Event', { id })).event.priceCents;
 const loadsOf = (id: string) =>
   world.proxy.dataQueries(({ text, values }) => EVENT_ROWS.test(text) && values[0] === id);
+// Warming asks who is most followed whenever Redis is first trusted. Here nobody is, so it ends there.
+const queriesOfRequests = () =>
+  world.proxy.dataQueries(({ text }) => !/ORDER BY .*follower_count/.test(text));
 const lifeOf = async (pattern: string) => {
   const keys = (await world.redis.command('KEYS', pattern)) as string[];
   expect(keys).toHaveLength(1);
@@ -136,14 +139,14 @@ describe('database load', () => {
     expect(new Set(cold.data.events.items.map((item: any) => item.organizer.id)).size).toBe(20);
     expect([cold.cache, warm.cache]).toEqual(['MISS', 'HIT']);
     expect(warm.data).toEqual(cold.data);
-    expect(world.proxy.dataQueries()).toHaveLength(3);
+    expect(queriesOfRequests()).toHaveLength(3);
   });
 
   test('an update costs one statement', async () => {
     const id = await organizer.createEvent();
     world.proxy.reset();
     await setPrice(id, 5);
-    expect(world.proxy.dataQueries()).toHaveLength(1);
+    expect(queriesOfRequests()).toHaveLength(1);
   });
 });
 

@@ -37,7 +37,13 @@ export function expectRefusal({ errors }: Answer, code: string, field?: string) 
 export async function startWorld(settings: Env = {}) {
   const [db, redis] = await Promise.all([freshDatabase(), startRedis()]);
   const proxy = await startSqlProxy(db.url);
-  const env = { DATABASE_URL: proxy.url, REDIS_URL: redis.url, ...settings };
+  // The audit sends queries of its own at any moment, and tests count queries.
+  const env = {
+    DATABASE_URL: proxy.url,
+    REDIS_URL: redis.url,
+    CACHE_AUDITS_PER_MINUTE: '0',
+    ...settings,
+  };
   const [a, b] = await Promise.all([startReplica(env), startReplica(env)]);
 
   /** Any mutation relays the outbox, so after this every replica knows of earlier plain SQL. */

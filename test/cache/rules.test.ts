@@ -97,6 +97,22 @@ test('a quick failover that loses a delete begins a new epoch', async () => {
   expect(await a.read(1)).toBe('new');
 });
 
+test('a new connection keeps the epoch only if the server is known to be the same', async () => {
+  const a = await startCuttable();
+  const { relay } = a.engine.redis!;
+  async function epochAfterReconnecting() {
+    await a.cutOff();
+    a.proxy.restore();
+    await untilRedisIs('trusted', a.engine);
+    return relay.epoch;
+  }
+  const { epoch } = relay;
+  expect(await epochAfterReconnecting()).toBe(epoch);
+  vi.spyOn(relay.link, 'identity').mockResolvedValue(undefined);
+  const unknown = [await epochAfterReconnecting(), await epochAfterReconnecting()];
+  expect(new Set([epoch, ...unknown]).size).toBe(3);
+});
+
 test('a paused replica with no barrier does not answer from memory before it has polled', async () => {
   const a = await startEngine({ redis: undefined });
   await a.read(1);

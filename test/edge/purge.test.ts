@@ -244,6 +244,17 @@ describe('purging', () => {
     expect(fastly.purged()).toContain(keyOf(EVERYTHING));
   });
 
+  test('the files of a hex id are purged with and without its hyphens', async () => {
+    const fastly = await startFastly(now);
+    const purger = await replica({ ...fastly.options, assets });
+    const id = '0a1b2c3d-0000-4000-8000-00000000000f';
+    await change(`user:${id}`);
+    await pass(500, [purger]);
+    expect(fastly.purged()).toEqual(
+      expect.arrayContaining([`/avatars/${id}/`, `/avatars/${id.replaceAll('-', '')}/`]),
+    );
+  });
+
   test('Front Door is told the paths of assets, a minute apart', async () => {
     const frontDoor = await startFrontDoor(now);
     const purger = await replica({ ...frontDoor.options, assets: { User: '/avatars' } });

@@ -14,6 +14,7 @@ import {
   launch,
   operation,
   projectRoot,
+  runCli,
   startProxy,
   startRedis,
   startReplicas,
@@ -21,6 +22,7 @@ import {
 } from '../support/index.js';
 
 const TOKEN = 'purge-token';
+const ADMIN_TOKEN = 'an-operator-token';
 const ROUNDS = 5;
 
 /** Varnish on the shipped configuration, with only the addresses of its backends changed. */
@@ -55,6 +57,7 @@ const warm = (url: string) => eventually(async () => expect(await edgeOf(url)).t
 describe('Frescor behind Varnish, with Apollo Client', () => {
   type Client = ReturnType<typeof apolloClient>;
   let origin: string;
+  let replicaOrigin: string;
   let db: Awaited<ReturnType<typeof freshDatabase>>;
   let anyone: Client;
   let ana: Awaited<ReturnType<typeof signUp>>;
@@ -154,6 +157,7 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
     const replicas = await startReplicas(2, {
       DATABASE_URL: db.url,
       REDIS_URL: redis.url,
+      ADMIN_TOKEN,
       CDN: 'varnish',
       CDN_TOKEN: TOKEN,
       VARNISH_URLS: `http://127.0.0.1:${port}`,
@@ -164,6 +168,7 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
       if (url.includes('private')) response.setHeader('cache-control', 'private');
       response.writeHead(files.has(url) ? 200 : 404).end(files.get(url));
     });
+    replicaOrigin = replicas[0]!.origin;
     const ports = replicas.map((replica) => replica.port);
     origin = await startVarnish(port, ports, assets.port);
     anyone = apolloClient(`${origin}/graphql`);
@@ -266,6 +271,20 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
     expect(await edgeOf(url)).toBe('HIT');
     expect((await purge({ authorization: `Bearer ${TOKEN}` })).status).toBe(200);
     expect(await edgeOf(url)).toBe('MISS');
+  });
+
+  test('`frescor purge cdn:all` clears answers and profile images', async () => {
+    files.set('/avatars/0/a.png', 'image');
+    const urls = [
+      `${origin}/graphql${searchOf(`{ user(id: "${ana.id}") { handle } }`)}`,
+      `${origin}/avatars/0/a.png`,
+    ];
+    await Promise.all(urls.map(warm));
+    expect(
+      (await runCli(['purge', 'cdn:all', '--url', replicaOrigin], { env: { ADMIN_TOKEN } })).code,
+    ).toBe(0);
+    // Well before the answer would expire by itself.
+    for (const url of urls) await eventually(async () => expect(await edgeOf(url)).toBe('MISS'));
   });
 });
 

@@ -8,6 +8,7 @@ const CASES: Record<string, Partial<Replay>> = {
   'a write for every five reads': { writes: 0.2 },
   'a stale window and no tags': { untagged: true, staleWhileRevalidate: 5 },
   'two replicas on one Redis': { replicas: 2, writes: 0.05 },
+  'two replicas and a stale window': { replicas: 2, staleWhileRevalidate: 5 },
   'four replicas on one Redis': { replicas: 4, seconds: 400 },
 };
 

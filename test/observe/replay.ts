@@ -75,15 +75,19 @@ export async function replay(plan: Replay) {
       chosen = servers[Math.floor(random() * replicas)]!;
       const id = pickKey();
       for (const n of lifetimes) yield call(`query($id:ID!){for${n}(id:$id)}`, id);
-      if (writesLeft-- > 0) yield call('mutation($id:ID!){write(id:$id)}', pickKey());
+      for (
+        let write = Math.floor(read * writes);
+        write < Math.floor((read + 1) * writes);
+        write++
+      ) {
+        yield call('mutation($id:ID!){write(id:$id)}', pickKey());
+      }
     }
   }
 
   const reads = (readsPerSecond * STEP_MS) / 1000;
-  const requests = reads * lifetimes.length + Math.round(reads * writes);
-  let writesLeft = 0;
+  const requests = reads * lifetimes.length + Math.floor(reads * writes);
   for (let step = 0; step < (seconds * 1000) / STEP_MS; step++) {
-    writesLeft = Math.round(reads * writes);
     const sequence = calls(reads);
     await drive(port, { next: () => sequence.next().value!, connections: 1, requests });
     for (const { watch, engine } of servers) {

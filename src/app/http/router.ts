@@ -16,7 +16,10 @@ interface RouterOptions {
 }
 
 function sendJson(response: ServerResponse, status: number, body: object): void {
-  response.writeHead(status, { 'content-type': 'application/json', 'cache-control': 'no-store' });
+  response.writeHead(status, {
+    'content-type': 'application/json',
+    'cache-control': 'private, no-store',
+  });
   response.end(JSON.stringify(body));
 }
 

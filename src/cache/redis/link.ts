@@ -109,7 +109,7 @@ export class RedisLink {
     const { client } = this;
     if (client.status !== 'ready') throw this.connectionError ?? new Error('Not connected');
     if (client instanceof Cluster) await promisify(client.refreshSlotsCache.bind(client))();
-    const masters = client instanceof Cluster ? client.nodes('master') : [client];
+    const masters = this.masters();
     // Shards connect at their first command, which counts as a fault and so must come first.
     // The client stays on database 0 if its own SELECT is refused.
     const { db } = this.target;
@@ -129,12 +129,25 @@ export class RedisLink {
     return `${ids.flat().sort().join()}/${db}`;
   }
 
+  /** Whether a master holds over half of its memory limit, which none does just after a flush. */
+  async mayBeEvicting(budget: RedisBudget): Promise<boolean> {
+    const replies = Promise.all(this.masters().map((master) => master.info('memory')));
+    return (await this.wait(budget, replies)).some((info) => {
+      const limit = Number(/^maxmemory:(\d+)/m.exec(info)?.[1]);
+      return limit > 0 && Number(/^used_memory:(\d+)/m.exec(info)?.[1]) > limit / 2;
+    });
+  }
+
   fail(cause: unknown): void {
     this.faults++;
     const calls = [...this.pending];
     this.pending.clear();
     this.onFault(cause);
     for (const call of calls) call.reject(cause);
+  }
+
+  private masters(): Redis[] {
+    return this.client instanceof Cluster ? this.client.nodes('master') : [this.client];
   }
 
   private watch(node: Redis): void {

@@ -1,37 +1,32 @@
 import { Socket } from 'node:net';
-import { GraphQLError } from 'graphql';
+import { GraphQLError, isAbstractType, type GraphQLSchema } from 'graphql';
 import { explain, type Explanation, type FieldReport } from '../../index.js';
 import type { ExplainFlags } from './explain.js';
-import { loadSubject, readOperations } from './explain-input.js';
-import { formatExplanation, formatMistakes } from './explain-output.js';
+import { loadDemo, loadModule, readOperations } from './explain-input.js';
+import { formatExplanation, formatMistakes, type View } from './explain-output.js';
 
-export async function runExplain(operation: string | undefined, flags: ExplainFlags) {
-  let explanation: Explanation;
-  try {
-    const operations = operation === undefined ? undefined : readOperations(operation, flags.from);
-    const { files, ...subject } = await loadSubject(flags.module);
-    stayOffline();
-    const cdn = flags.cdn && { provider: flags.cdn };
-    explanation = await explain(subject, {
-      operations,
-      files,
-      cdn,
-      invalidated: flags.invalidated,
-    });
-  } catch (error) {
+export async function runExplain(given: string[], flags: ExplainFlags) {
+  stayOffline();
+  const explanation = await explainAsAsked(given, flags).catch((error: unknown) => {
     // This form quotes the line at fault.
     throw error instanceof GraphQLError ? new Error(error.toString()) : error;
-  }
-  if (flags.field !== undefined) explanation = narrow(explanation, flags.field);
+  });
 
-  const { mistakes } = explanation;
-  const text = flags.json
-    ? JSON.stringify(flags.check ? { mistakes } : explanation, null, 2)
-    : flags.check
-      ? formatMistakes(explanation)
-      : formatExplanation(explanation, operation === undefined);
+  const { mistakes, unseen } = explanation;
+  const view: View = given.length === 0 ? 'schema' : flags.field ? 'field' : 'operations';
+  let text: string;
+  if (flags.json) text = JSON.stringify(flags.check ? { mistakes, unseen } : explanation, null, 2);
+  else text = flags.check ? formatMistakes(explanation) : formatExplanation(explanation, view);
   // A host's module, or a resolver that is still waiting, would keep the process alive.
   process.stdout.write(`${text}\n`, () => process.exit(flags.check && mistakes.length > 0 ? 1 : 0));
+}
+
+async function explainAsAsked(given: string[], { module, cdn, invalidated, field }: ExplainFlags) {
+  const operations = given.length > 0 ? readOperations(given, !module) : undefined;
+  const { files, ...subject } = await (module ? loadModule(module) : loadDemo());
+  const options = { operations, files, invalidated, cdn: cdn && { provider: cdn } };
+  const explanation = await explain(subject, options);
+  return field ? narrow(explanation, subject.schema, field.trim()) : explanation;
 }
 
 /** A resolver may hold a client of its own, which no stand-in replaces. Its connections never open. */
@@ -43,9 +38,13 @@ function stayOffline(): void {
   process.on('unhandledRejection', () => {});
 }
 
-function narrow(explanation: Explanation, wanted: string): Explanation {
+function narrow(explanation: Explanation, schema: GraphQLSchema, wanted: string): Explanation {
+  const [typeName = '', ...fieldName] = wanted.split('.');
+  const type = schema.getType(typeName);
+  const names = isAbstractType(type) ? schema.getPossibleTypes(type).map(String) : [typeName];
+  const starts = names.map((name) => [name, ...fieldName, ''].join('.'));
   const isWanted = ({ coordinate }: FieldReport) =>
-    coordinate === wanted || coordinate.startsWith(`${wanted}.`);
+    starts.some((start) => `${coordinate}.`.startsWith(start));
   const fields = explanation.fields.filter(isWanted);
   if (fields.length === 0) {
     throw new Error(`--field is "${wanted}"; expected a type or field that a query can reach.`);

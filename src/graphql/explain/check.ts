@@ -1,37 +1,41 @@
 import type { TagTemplate } from '../../cache/tags.js';
 import type { Inspectable } from '../inspectable.js';
-import { locationOf, type Mistake } from '../policy/mistakes.js';
-import { childrenOf, type FieldPlan, type SchemaPlan } from '../policy/plan.js';
-import type { Surroundings, Use } from './describe.js';
+import type { Mistake } from '../policy/mistakes.js';
+import type { FieldPlan, SchemaPlan } from '../policy/plan.js';
+import type { Invalidators } from './invalidators.js';
 import type { Locator } from './locator.js';
 import type { Origins } from './origins.js';
+import type { Behaviour } from './probe.js';
+import { reachableFields } from './reachable.js';
 
-interface Evidence extends Surroundings {
+interface Evidence {
   readonly cache: Inspectable;
   readonly plan: SchemaPlan;
   readonly origins: Origins;
-  readonly uses: readonly Use[];
+  readonly invalidators: Invalidators;
+  readonly behaviours: ReadonlyMap<FieldPlan, Behaviour>;
   readonly locator: Locator;
 }
 
 /** What stops the server from starting, and what it would only show under traffic, or never. */
 export function findMistakes(evidence: Evidence): Mistake[] {
-  const { cache, plan, origins, invalidators, behaviours, uses, locator } = evidence;
+  const { cache, plan, origins, invalidators, behaviours, locator } = evidence;
   const mistakes = plan.mistakes.map((mistake) => {
     const { coordinate } = mistake;
     const definition = plan.fields.get(coordinate)?.field ?? plan.schema.getType(coordinate);
-    const location = definition ? locator.ofDefinition(definition) : locator.ofString(coordinate);
+    const location = definition
+      ? locator.ofDefinition(coordinate, definition)
+      : locator.ofString(coordinate);
     return { ...mistake, location };
   });
   const report = ({ coordinate, field }: FieldPlan, message: string) =>
-    mistakes.push({ coordinate, message, location: locator.ofDefinition(field) });
+    mistakes.push({ coordinate, message, location: locator.ofDefinition(coordinate, field) });
   const deadAmong = (tags: readonly TagTemplate[]) =>
     tags.filter((tag) => invalidators.of(tag).length === 0);
 
-  const declaredPublic = reachableInPublic(plan);
-  for (const { field } of uses) {
-    const seen = behaviours.get(field);
-    if (!seen || field.policy.maxAge === 0) continue;
+  const declaredPublic = reachableFields(plan, (field) => !field.private);
+  for (const [field, seen] of behaviours) {
+    if (field.policy.maxAge === 0) continue;
     const isPublic = field.inherits ? declaredPublic.has(field) : !field.private;
     for (const name of isPublic ? seen.callerReads : []) {
       report(field, `reads the caller (context.${name}) but is public; add scope: PRIVATE`);
@@ -55,16 +59,11 @@ export function findMistakes(evidence: Evidence): Mistake[] {
   for (const loader of cache.loaders.values()) {
     // A loader with no tags of its own takes a field's, which were checked above.
     if (!loader.options.tags) continue;
-    const [served] = loader.fields;
     for (const tag of deadAmong(origins.tagsOf(loader))) {
-      const location =
-        locator.ofString(tag.source, loader.name) ??
-        locator.ofString(loader.name) ??
-        (served && locationOf(served.field));
       mistakes.push({
         coordinate: `Loader "${loader.name}"`,
         message: nothingInvalidates(tag),
-        location,
+        location: locator.ofString(tag.source, loader.name) ?? locator.ofString(loader.name),
       });
     }
   }
@@ -73,14 +72,3 @@ export function findMistakes(evidence: Evidence): Mistake[] {
 
 const nothingInvalidates = ({ source }: TagTemplate) =>
   `has the tag "${source}", which no followed table and no @invalidates emits`;
-
-function reachableInPublic(plan: SchemaPlan): Set<FieldPlan> {
-  const query = plan.schema.getQueryType();
-  const isPublic = (field: FieldPlan) => !field.private;
-  const roots = [...plan.fields.values()].filter(({ parent }) => parent === query);
-  const reached = new Set(roots.filter(isPublic));
-  for (const field of reached) {
-    for (const child of childrenOf(plan, field).filter(isPublic)) reached.add(child);
-  }
-  return reached;
-}

@@ -2,67 +2,53 @@ import { retentionOf } from '../../cache/entry.js';
 import type { FieldPlan } from '../policy/plan.js';
 import type { Invalidators } from './invalidators.js';
 import type { Origin } from './origins.js';
-import type { Behaviour } from './probe.js';
-import type { FieldReport, Staleness } from './report.js';
+import type { FieldReport, Invalidator, Staleness } from './report.js';
+import type { Use } from './uses.js';
 
-/** A field, at one place in an operation or at every place in the schema. */
-export interface Use {
-  readonly field: FieldPlan;
-  readonly path: readonly string[];
-  readonly origins: readonly Origin[];
-  /** Milliseconds. */
-  readonly maxAge: number;
-  readonly private: boolean;
-}
-
-export interface Surroundings {
-  readonly invalidators: Invalidators;
-  readonly behaviours: ReadonlyMap<FieldPlan, Behaviour>;
-  /** How long a CDN can show a tagged value after a write. Undefined if it is given nothing. */
-  readonly purgeMs: number | undefined;
-}
-
-const unique = <T>(items: T[], keyOf: (item: T) => unknown = (item) => item): T[] => [
-  ...new Map(items.map((item) => [keyOf(item), item])).values(),
+const unique = <T>(items: T[]): T[] => [
+  ...new Map(items.map((item) => [JSON.stringify(item), item])).values(),
 ];
 
-export function describeUse(use: Use, around: Surroundings): FieldReport {
+/** `purgeMs` is how long a CDN can show a tagged value after a write; undefined if none holds it. */
+export function describeUse(
+  use: Use,
+  invalidators: Invalidators,
+  purgeMs: number | undefined,
+): FieldReport {
   const { field, origins } = use;
-  const { invalidators, behaviours, purgeMs } = around;
-  const cached = origins.filter(({ policy }) => policy.maxAge > 0);
-  const tags = unique(
-    cached.flatMap((origin) => origin.tags),
-    ({ source }) => source,
-  );
-  const isCovered = (origin: Origin) => origin.tags.some((tag) => invalidators.of(tag).length > 0);
-  const bounds = cached.map((origin) => boundsOf(origin, isCovered(origin), purgeMs ?? 0));
-  const worst = (name: keyof Staleness) => Math.max(0, ...bounds.map((one) => one[name])) / 1000;
-  const isShared = !use.private && use.maxAge > 0 && purgeMs !== undefined;
-
-  const seen = behaviours.get(field);
-  const caveats = origins.flatMap(({ caveat }) => caveat ?? []);
-  if (seen && !seen.finished) {
-    caveats.push(
-      `The resolver of ${field.coordinate} did not finish on stand-in data: ${seen.failure}`,
-    );
-  }
+  const parts = origins
+    .filter(({ policy }) => policy.maxAge > 0)
+    .map((origin) => {
+      const writes = origin.tags.flatMap((tag) => invalidators.of(tag));
+      const isCovered = writes.some((write) => !ignores(write, field));
+      return { name: origin.name, writes, isCovered, ...boundsOf(origin, isCovered, purgeMs ?? 0) };
+    });
+  const worst = (name: keyof Staleness) =>
+    Math.round(Math.max(0, ...parts.map((part) => part[name])) / 10) / 100;
+  const invalidatedBy = unique(parts.flatMap(({ writes }) => writes));
   return {
     coordinate: field.coordinate,
     path: use.path,
-    maxAge: use.maxAge / 1000,
+    maxAge: use.policy.maxAge / 1000,
     scope: use.private ? 'PRIVATE' : 'PUBLIC',
     loaders: unique(origins.flatMap(({ loader }) => loader?.name ?? [])),
-    tags: tags.map(({ source }) => source),
-    invalidatedBy: tags.flatMap((tag) => invalidators.of(tag)),
-    boundedByTtl: unique(cached.filter((one) => !isCovered(one)).map(({ name }) => name)),
+    tags: unique(invalidatedBy.map(({ tag }) => tag)),
+    invalidatedBy,
+    boundedByTtl: unique(parts.filter(({ isCovered }) => !isCovered).map(({ name }) => name)),
     staleness: {
       origin: worst('origin'),
-      cdn: isShared ? worst('cdn') : null,
+      cdn: purgeMs === undefined ? null : worst('cdn'),
       unreported: worst('unreported'),
       sourceDown: worst('sourceDown'),
     },
-    caveats: unique(caveats),
   };
+}
+
+const spelling = (name: string) => name.replaceAll('_', '').toLowerCase();
+
+/** A property is taken to be the column of its name, as `viewCount` is `view_count`. */
+function ignores({ except = [] }: Invalidator, { hasResolver, field }: FieldPlan): boolean {
+  return !hasResolver && except.map(spelling).includes(spelling(field.name));
 }
 
 /** In milliseconds. */
@@ -73,8 +59,9 @@ function boundsOf({ policy, tags }: Origin, isCovered: boolean, purgeMs: number)
       ? retentionOf({ ...policy, staleWhileRevalidate: 0, staleIfError: 0 })
       : policy.maxAge;
   const unreported = life + policy.staleWhileRevalidate;
-  if (isCovered)
-    return { origin: 0, cdn: Math.min(purgeMs, unreported), unreported, sourceDown: 0 };
+  if (isCovered) {
+    return { origin: 0, cdn: purgeMs, unreported, sourceDown: 0 };
+  }
   // A CDN is told the time that remains, so it adds none.
   const sourceDown = Math.max(unreported, life + policy.staleIfError);
   return { origin: unreported, cdn: unreported, unreported, sourceDown };

@@ -2,31 +2,30 @@ import {
   Kind,
   NoUnusedFragmentsRule,
   OperationTypeNode,
-  parse,
   specifiedRules,
   validate,
   type DocumentNode,
   type GraphQLSchema,
   type OperationDefinitionNode,
-  type Source,
 } from 'graphql';
-import type { Cache } from '../cache.js';
+import { Cache } from '../cache.js';
 import { worstStalenessMs, type CdnKind } from '../edge/timing.js';
-import { childrenOf, type FieldPlan, type SchemaPlan } from '../policy/plan.js';
+import type { FieldPlan, SchemaPlan } from '../policy/plan.js';
 import { scopeOf } from '../scope.js';
 import { findMistakes } from './check.js';
-import { describeUse, type Surroundings } from './describe.js';
+import { describeUse } from './describe.js';
 import { Invalidators } from './invalidators.js';
 import { Locator } from './locator.js';
 import { Origins } from './origins.js';
 import { probe, type Behaviour } from './probe.js';
+import { reachableFields } from './reachable.js';
 import type { Explanation, OperationReport } from './report.js';
-import { Uses } from './uses.js';
+import { Uses, type Use } from './uses.js';
 
 export interface ExplainOptions {
   /** A document whose operations are explained too. */
-  operations?: string | Source | DocumentNode;
-  /** The CDN to assume, in place of the cache's own. */
+  operations?: DocumentNode;
+  /** The CDN to assume, in place of the cache's own, set up to keep `vary` values apart. */
   cdn?: CdnKind;
   /** Tags that your code passes to `cache.invalidate`, such as `price:{id}`. */
   invalidated?: readonly string[];
@@ -36,56 +35,80 @@ export interface ExplainOptions {
 
 /**
  * Says how each field is cached and how stale it can be. It runs the resolvers of queries, never of
- * mutations, with stand-ins for the parent, the context and every loader.
+ * mutations, with stand-ins for the parent, the context and every loader. A client that a resolver
+ * holds by itself is real, which is why `frescor explain` takes its process offline first.
  */
 export async function explain<Context extends object>(
   { cache, schema }: { cache: Cache<Context>; schema: GraphQLSchema },
   options: ExplainOptions = {},
 ): Promise<Explanation> {
+  // Another copy's loaders would not know a trial run from a request, and would query their sources.
+  if (!(cache instanceof Cache)) {
+    throw new TypeError(
+      'Expected a cache from this copy of frescor. Run the one that your project has: npx frescor explain.',
+    );
+  }
   if (cache.plan) throw new TypeError('Expected a cache that has not started, but this one has.');
-  const document = options.operations === undefined ? undefined : read(schema, options.operations);
+  const document = options.operations ?? { kind: Kind.DOCUMENT, definitions: [] };
+  const rules = specifiedRules.filter((rule) => rule !== NoUnusedFragmentsRule);
+  const [invalid] = validate(schema, document, rules);
+  if (invalid) throw invalid;
+
   const plan = cache.inspect(schema);
   const { runtime, loaders, edge } = cache;
   const behaviours = await probeAll(cache, plan);
+  const invalidators = new Invalidators(plan, runtime.engine.tables, options.invalidated ?? []);
+  const origins = new Origins(loaders, behaviours);
+  const uses = new Uses(plan, origins, behaviours);
+  const locator = new Locator(options.files ?? []);
 
   const cdn = options.cdn ?? edge.options;
-  const isShareable = runtime.vary.length === 0 || edge.options?.varyHeaders !== undefined;
-  const invalidators = new Invalidators(plan, runtime.engine.tables, options.invalidated ?? []);
-  const around = {
-    invalidators,
-    behaviours,
-    purgeMs: isShareable ? worstStalenessMs(cdn) : undefined,
-  };
-  const origins = new Origins(loaders, behaviours, invalidators);
-  const uses = new Uses(plan, origins, behaviours);
-  const inSchema = uses.inSchema();
-  const locator = new Locator(options.files ?? []);
+  const isShareable = runtime.vary.length === 0 || options.cdn || edge.options?.varyHeaders;
+
+  /** How long a CDN shows a tagged value after a write, in a response with all of these fields. */
+  function purgeMsOf(selected: readonly Use[]): number | undefined {
+    const isHeld = selected.every((use) => !use.private && use.policy.maxAge > 0);
+    if (!isShareable || !isHeld) return undefined;
+    // Front Door's figure allows for two of its tiers each keeping the response in turn.
+    if (cdn?.provider === 'front-door') return worstStalenessMs(cdn);
+    const lives = selected.map(({ policy }) => policy.maxAge + policy.staleWhileRevalidate);
+    return Math.min(worstStalenessMs(cdn), ...lives);
+  }
+
+  function describeOperation(node: OperationDefinitionNode): OperationReport {
+    const isQuery = node.operation === OperationTypeNode.QUERY;
+    const selected = isQuery ? uses.inOperation(document, node) : [];
+    const isPrivate = !isQuery || selected.some((use) => use.private);
+    const parts = selected.flatMap((use) => [use, ...use.origins]);
+    const isKept = parts.length > 0 && (!isPrivate || runtime.caller.length > 0);
+    const maxAge = isKept ? Math.min(...parts.map(({ policy }) => policy.maxAge)) : 0;
+    const purgeMs = maxAge > 0 ? purgeMsOf(selected) : undefined;
+    return {
+      name: node.name?.value ?? '',
+      type: node.operation,
+      maxAge: maxAge / 1000,
+      scope: isPrivate ? 'PRIVATE' : 'PUBLIC',
+      fields: selected.map((use) => describeUse(use, invalidators, purgeMs)),
+    };
+  }
+
   return {
     cdn: cdn?.provider ?? null,
-    fields: inSchema.map((use) => describeUse(use, around)),
-    operations: (document?.definitions ?? []).flatMap((node) =>
-      document && node.kind === Kind.OPERATION_DEFINITION
-        ? describeOperation(document, node, uses, around)
-        : [],
+    fields: uses.inSchema().map((use) => describeUse(use, invalidators, purgeMsOf([use]))),
+    operations: document.definitions
+      .filter((node) => node.kind === Kind.OPERATION_DEFINITION)
+      .map(describeOperation),
+    mistakes: findMistakes({ cache, plan, origins, invalidators, behaviours, locator }),
+    unseen: [...behaviours].flatMap(([{ coordinate }, { finished, failure }]) =>
+      finished || !failure ? [] : { coordinate, reason: failure },
     ),
-    mistakes: findMistakes({ ...around, cache, plan, origins, uses: inSchema, locator }),
   };
-}
-
-function read(schema: GraphQLSchema, given: string | Source | DocumentNode): DocumentNode {
-  const document = typeof given === 'object' && 'kind' in given ? given : parse(given);
-  const rules = specifiedRules.filter((rule) => rule !== NoUnusedFragmentsRule);
-  const [error] = validate(schema, document, rules);
-  if (error) throw error;
-  return document;
 }
 
 async function probeAll<Context extends object>(cache: Cache<Context>, plan: SchemaPlan) {
-  const query = plan.schema.getQueryType();
-  const readable = new Set([...plan.fields.values()].filter(({ parent }) => parent === query));
-  for (const field of readable) for (const child of childrenOf(plan, field)) readable.add(child);
   const mutation = plan.schema.getMutationType();
-  const fields = [...readable].filter((field) => field.hasResolver && field.parent !== mutation);
+  const readable = [...reachableFields(plan, ({ parent }) => parent !== mutation)];
+  const fields = readable.filter((field) => field.hasResolver);
 
   // `run` would open a real request, whose loaders do reach their sources.
   const { run } = cache;
@@ -102,30 +125,4 @@ async function probeAll<Context extends object>(cache: Cache<Context>, plan: Sch
   } finally {
     Object.assign(cache, { run });
   }
-}
-
-function describeOperation(
-  document: DocumentNode,
-  operation: OperationDefinitionNode,
-  uses: Uses,
-  around: Surroundings,
-): OperationReport {
-  const { operation: type, name } = operation;
-  const isQuery = type === OperationTypeNode.QUERY;
-  const selected = isQuery ? uses.inOperation(document, operation) : [];
-  const isPrivate = !isQuery || selected.some((use) => use.private);
-  const lifetimes = selected.flatMap(({ maxAge, origins }) => [
-    maxAge,
-    ...origins.map(({ policy }) => policy.maxAge),
-  ]);
-  const maxAge = lifetimes.length > 0 ? Math.min(...lifetimes) : 0;
-  // A CDN holds whole responses, so one private or uncached field keeps all of them out of it.
-  const purgeMs = isPrivate || maxAge === 0 ? undefined : around.purgeMs;
-  return {
-    name: name?.value ?? '',
-    type,
-    maxAge: maxAge / 1000,
-    scope: isPrivate ? 'PRIVATE' : 'PUBLIC',
-    fields: selected.map((use) => describeUse(use, { ...around, purgeMs })),
-  };
 }

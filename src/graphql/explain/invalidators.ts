@@ -1,5 +1,5 @@
 import type { FollowedTable } from '../../cache/outbox/follow-table.js';
-import { parseTagTemplate, type TagTemplate } from '../../cache/tags.js';
+import { normalizeTag, parseTagTemplate, type TagTemplate } from '../../cache/tags.js';
 import type { SchemaPlan } from '../policy/plan.js';
 import type { Invalidator } from './report.js';
 
@@ -25,27 +25,16 @@ export class Invalidators {
     }
   }
 
+  /** Each write has the tag as it spells it, so `event:{key}` and `event:{id}` are seen as one. */
   of(tag: TagTemplate): Invalidator[] {
     return this.all
-      .filter(({ template }) => overlap(template, tag))
-      .map(({ write }) => ({ tag: tag.source, ...write }));
-  }
-
-  /** The template behind a tag that a function gave for a sample key, or else the tag itself. */
-  templateOf(tag: string): TagTemplate {
-    const constant = { source: tag, literals: [tag], names: [] };
-    return this.all.find(({ template }) => overlap(template, constant))?.template ?? constant;
+      .filter(({ template }) => fits(template, tag) || fits(tag, template))
+      .map(({ template, write }) => ({ tag: template.source, ...write }));
   }
 }
 
-/** Two templates must agree around their placeholders; a constant must fit the other's pattern. */
-function overlap(one: TagTemplate, other: TagTemplate): boolean {
-  if (one.names.length === 0) return patternOf(other).test(one.source);
-  if (other.names.length === 0) return patternOf(one).test(other.source);
-  return one.literals.join('{}') === other.literals.join('{}');
-}
-
-function patternOf({ literals }: TagTemplate): RegExp {
-  const escaped = literals.map((literal) => literal.replace(/\W/g, '\\$&'));
-  return new RegExp(`^${escaped.join('.*')}$`, 's');
+/** A placeholder stands for one part of a tag, between colons. */
+function fits(tag: TagTemplate, { literals }: TagTemplate): boolean {
+  const escaped = literals.map((literal) => normalizeTag(literal).replace(/\W/g, '\\$&'));
+  return new RegExp(`^${escaped.join('[^:]*')}$`).test(normalizeTag(tag.source));
 }

@@ -1,49 +1,47 @@
 import { readFileSync } from 'node:fs';
-import { Source } from 'graphql';
+import { sep } from 'node:path';
 import type { Definition } from '../policy/hints.js';
 import { locationOf } from '../policy/mistakes.js';
 
-const UNNAMED = new Source('').name;
+const STRING = String.raw`"(?:[^"\\]|\\[^])*"`;
+/** One step through a type's body. A description, a comment or a list of arguments is one step. */
+const STEP = String.raw`(?:${STRING}|#.*\n|\((?:${STRING}|[^")])*\)|[^"#(}])`;
 
-/** Finds `file:line` for what has none: SDL that was given as a string, loaders and overrides. */
+const escape = (text: string) => text.replace(/\W/g, '\\$&');
+const quoted = (text: string) => `['"\`]${escape(text)}['"\`]`;
+
+/** Finds `file:line` for definitions, and for what has no syntax tree: loaders and overrides. */
 export class Locator {
-  private texts: { file: string; text: string }[] | undefined;
-
   constructor(private readonly files: readonly string[]) {}
 
-  ofDefinition(definition: Definition): string | undefined {
-    const { astNode } = definition;
-    const name = astNode && 'name' in astNode ? astNode.name?.loc : undefined;
-    if (!name || name.source.name !== UNNAMED) return locationOf(definition);
+  ofDefinition(coordinate: string, definition: Definition): string | undefined {
+    const location = locationOf(definition);
+    const name = definition.astNode?.loc?.source.name;
+    // Many tools lose the name of the SDL's file, and some its line numbers too.
+    const [file, another] = this.files.filter((one) => (sep + one).endsWith(sep + name));
+    if (name && file && !another) return location?.replace(name, () => file);
 
-    // The line alone may recur in another type, so as much as possible of what precedes it must match.
-    const lines = name.source.body.split(/\r?\n/).slice(0, name.startToken.line);
-    for (let count = Math.min(lines.length, 50); count > 0; count--) {
-      const found = this.find(lines.slice(-count).join('\n').trim());
-      if (found) return found;
-    }
-    return locationOf(definition);
+    const [type, field] = coordinate.split('.');
+    const start = String.raw`\b(?:type|interface|union)\s+${type}\b`;
+    return (
+      this.find(field ? String.raw`${start}${STEP}*?\b${field}(?=\s*[(:])` : start) ?? location
+    );
   }
 
-  /** Where a string is written in code, after another one if that is given. */
+  /** Where a string is written in code or in settings, after another one if that is given. */
   ofString(text: string, after?: string): string | undefined {
-    for (const quote of ["'", '"', '`']) {
-      const found = this.find(quote + text + quote, after && quote + after + quote);
-      if (found) return found;
-    }
-    return this.find(` ${text}:`, after);
+    if (after) return this.find(`${quoted(after)}[^]*?${quoted(text)}`);
+    return this.find(quoted(text)) ?? this.find(String.raw`\b${escape(text)}(?=\s*[:=])`);
   }
 
-  /** The line on which `wanted` ends. */
-  private find(wanted: string, after = ''): string | undefined {
-    this.texts ??= this.files.map((file) => ({
-      file,
-      text: readFileSync(file, 'utf8').replaceAll('\r\n', '\n'),
-    }));
-    for (const { file, text } of this.texts) {
-      const from = text.indexOf(after);
-      const at = from < 0 ? -1 : text.indexOf(wanted, from);
-      if (at >= 0) return `${file}:${text.slice(0, at + wanted.length).split('\n').length}`;
+  /** The line on which the first match ends. */
+  private find(pattern: string): string | undefined {
+    const wanted = new RegExp(pattern);
+    for (const file of this.files) {
+      const text = readFileSync(file, 'utf8').replaceAll('\r\n', '\n');
+      const match = wanted.exec(text);
+      if (match)
+        return `${file}:${text.slice(0, match.index + match[0].length).split('\n').length}`;
     }
     return undefined;
   }

@@ -3,7 +3,6 @@ import type { Policy } from '../../cache/entry.js';
 import type { TagTemplate } from '../../cache/tags.js';
 import type { Loader } from '../loader.js';
 import type { FieldPlan } from '../policy/plan.js';
-import type { Invalidators } from './invalidators.js';
 import type { Behaviour } from './probe.js';
 
 type AnyLoader = Loader<never, never, unknown>;
@@ -16,45 +15,48 @@ export interface Origin {
   readonly tags: readonly TagTemplate[];
   /** A selected property with a shorter maxAge shortens its life. */
   readonly followsSelection: boolean;
-  readonly caveat?: string;
+  /** It decides which objects the field returns, and has no say in what they hold. */
+  readonly picks?: boolean;
 }
 
 /** Works out where each field's value comes from. */
 export class Origins {
-  private readonly known = new Map<FieldPlan, Origin[]>();
   private readonly loaderTags = new Map<AnyLoader, TagTemplate[]>();
 
   constructor(
     private readonly loaders: ReadonlyMap<string, AnyLoader>,
     private readonly behaviours: ReadonlyMap<FieldPlan, Behaviour>,
-    private readonly invalidators: Invalidators,
   ) {}
 
-  /** Given `rows`, the origins of the object that the field belongs to. */
-  of(field: FieldPlan, rows: readonly Origin[]): readonly Origin[] {
-    const own = this.ownOf(field);
-    if (own.length > 0) return own;
-    const { hasResolver, returns, inherits, policy } = field;
-    const isProperty = !hasResolver || (isLeafType(returns) && policy.maxAge > 0);
-    return rows.map((origin) => {
+  /** Given the field's policy at one place, and `rows`, the origins of the object that has it. */
+  of(field: FieldPlan, policy: Policy, rows: readonly Origin[]): readonly Origin[] {
+    const seen = this.behaviours.get(field);
+    const own = seen ? this.ownOf(field, policy, seen) : [];
+    const { coordinate, hasResolver, returns, inherits } = field;
+    if (seen?.usesService || own.some(({ loader }) => loader)) {
+      // A reference is as old as the row that holds its key, unless a loader is there for the field.
+      const isNamed = own.some(({ loader }) => loader?.options.serves?.includes(coordinate));
+      if (isNamed || isLeafType(returns)) return own;
+      return [...own, ...rows.map((origin) => ({ ...origin, picks: true }))];
+    }
+
+    const isProperty = !hasResolver || (isLeafType(returns) && policy.maxAge > 0 && !seen?.waits);
+    const fromParent = rows.map((origin) => {
       if (!isProperty) return { ...origin, followsSelection: false };
       const shortens = origin.followsSelection && !inherits && policy.maxAge < origin.policy.maxAge;
       return shortens ? { ...origin, policy } : origin;
     });
+    return [...own, ...fromParent];
   }
 
   /** The origins of the objects that a field returns. A list's ids have no say in its rows. */
   rowsOf(field: FieldPlan, origins: readonly Origin[]): readonly Origin[] {
     const { name } = field.returns;
-    const ofType = origins.filter(({ loader }) => loader?.options.serves?.includes(name));
-    return ofType.length > 0 ? ofType : origins;
-  }
-
-  /** Empty for a field that only reads or reshapes its parent. */
-  ownOf(field: FieldPlan): readonly Origin[] {
-    let origins = this.known.get(field);
-    if (!origins) this.known.set(field, (origins = this.find(field)));
-    return origins;
+    const holding = origins.filter(({ picks }) => !picks);
+    const servesType = ({ loader }: Origin) => loader?.options.serves?.includes(name);
+    return holding.some(servesType)
+      ? holding.filter((origin) => servesType(origin) || !origin.loader)
+      : holding;
   }
 
   /** A function's tags are known only for the keys that the trial runs asked for. */
@@ -66,38 +68,30 @@ export class Origins {
       const sampled = [...this.behaviours.values()]
         .flatMap(({ loads }) => loads.get(loader.name)?.keys ?? [])
         .flatMap((key) => tagsOrNone(() => tags(key as never).map(String)));
-      const bySource = new Map(
-        sampled.map((tag) => this.invalidators.templateOf(tag)).map((one) => [one.source, one]),
-      );
-      this.loaderTags.set(loader, (templates = [...bySource.values()]));
+      const distinct = [...new Set(sampled)];
+      templates = distinct.map((tag) => ({ source: tag, literals: [tag], names: [] }));
+      this.loaderTags.set(loader, templates);
     }
     return templates;
   }
 
-  private find(field: FieldPlan): Origin[] {
-    const seen = this.behaviours.get(field);
-    if (!seen) return [];
+  /** Empty for a field that only reads or reshapes its parent. */
+  private ownOf(field: FieldPlan, policy: Policy, seen: Behaviour): Origin[] {
     const origins = [...this.loaders.values()].flatMap((loader): Origin[] => {
-      const isNamed = loader.options.serves?.includes(field.coordinate);
+      const { name, options, fields, fallback } = loader;
+      const isNamed = options.serves?.includes(field.coordinate);
       // That a loader serves the field's type is a guess, for when the resolver could not be followed.
-      const isDeclared = isNamed || (!seen.finished && loader.fields.has(field));
-      const policy = seen.loads.get(loader.name)?.policy ?? (isDeclared && field.policy);
-      if (!policy) return [];
-      const caveat =
-        typeof loader.options.tags === 'function'
-          ? `The tags of loader "${loader.name}" come from a function; these are the ones it gave for sample keys.`
-          : undefined;
-      const followsSelection = loader.fields.has(field) || !loader.fallback;
-      const tags = this.tagsOf(loader);
-      return [{ name: loader.name, loader, policy, tags, followsSelection, caveat }];
+      const isDeclared = isNamed || (!seen.finished && !seen.usesService && fields.has(field));
+      const used = seen.loads.get(name)?.policy ?? (isDeclared && field.policy);
+      if (!used) return [];
+      const servesType = options.serves?.some((coordinate) => !coordinate.includes('.')) ?? false;
+      const followsSelection = fields.has(field) || !fallback || servesType;
+      return [{ name, loader, policy: used, tags: this.tagsOf(loader), followsSelection }];
     });
 
     const fetches = field.isRoot || seen.waits || !seen.finished || field.tags.length > 0;
     if (seen.usesService || (origins.length === 0 && fetches)) {
-      const isKept = seen.undeclaredReads.size === 0 && !seen.forbidsKeeping;
-      const policy = isKept ? field.policy : { ...field.policy, maxAge: 0 };
-      const tags = field.served ? [] : field.tags;
-      origins.push({ name: field.coordinate, policy, tags, followsSelection: true });
+      origins.push({ name: field.coordinate, policy, tags: field.tags, followsSelection: true });
     }
     return origins;
   }

@@ -18,12 +18,13 @@ export class Behaviour {
   readonly loads = new Map<string, { policy: Policy; keys: unknown[] }>();
   readonly callerReads = new Set<string>();
   readonly undeclaredReads = new Set<string>();
+  /** It has a source beside its loaders: a service in the context, or a client of its own. */
   usesService = false;
-  usesLoader = false;
   waits = false;
   /** Every run that ended kept the response from being stored. */
   forbidsKeeping: boolean | undefined;
   finished = false;
+  /** Why it did not finish. */
   failure: string | undefined;
 }
 
@@ -69,10 +70,6 @@ class TrialScope extends Scope {
     return isService || this.seen.undeclaredReads.has(name) ? this.stubs.service : value;
   }
 
-  override noteLoader(): void {
-    this.seen.usesLoader = true;
-  }
-
   protected override readCaller(name: string): void {
     this.seen.callerReads.add(name);
   }
@@ -113,13 +110,17 @@ export async function probe(
     [true, false].flatMap((signedIn) =>
       [true, false].map((found) =>
         run({ ...args }, signedIn, found).catch((error: unknown) => {
-          if (signedIn && found) seen.failure ??= asError(error).message;
+          const [message] = asError(error).message.split('\n');
+          if (signedIn && found) seen.failure ??= `it fails on stand-in data (${message})`;
         }),
       ),
     ),
   );
-  await within(PATIENCE_MS, Promise.all(runs)).catch(() => {});
-  if (!seen.finished) seen.failure ??= 'it waits for something outside the cache';
+  if (!(await within(PATIENCE_MS, Promise.all(runs)))) {
+    seen.usesService = true;
+    seen.finished = false;
+    seen.failure = 'it waits for a source of its own';
+  }
   return seen;
 }
 

@@ -28,7 +28,7 @@ export interface FieldReport {
   readonly coordinate: string;
   /** Response names from the root of the operation. Empty in a report on the schema. */
   readonly path: readonly string[];
-  /** Seconds. */
+  /** In seconds. In a report on the schema, the longest that the field can inherit. */
   readonly maxAge: number;
   readonly scope: 'PUBLIC' | 'PRIVATE';
   readonly loaders: readonly string[];
@@ -37,8 +37,6 @@ export interface FieldReport {
   /** The loaders and resolvers whose part in the value only a TTL bounds. */
   readonly boundedByTtl: readonly string[];
   readonly staleness: Staleness;
-  /** What could not be seen, so that the rest may be incomplete. */
-  readonly caveats: readonly string[];
 }
 
 export interface OperationReport {
@@ -57,4 +55,6 @@ export interface Explanation {
   readonly fields: readonly FieldReport[];
   readonly operations: readonly OperationReport[];
   readonly mistakes: readonly Mistake[];
+  /** Resolvers that could not be followed to their end. What they do after that is unknown. */
+  readonly unseen: readonly { coordinate: string; reason: string }[];
 }

@@ -23,6 +23,8 @@ export class Stubs {
       if (++this.reads > MAX_READS) throw new Error('it does not end on stand-in data');
       if (name === Symbol.toPrimitive || name === 'toJSON') return () => '1';
       if (name === 'length') return 1;
+      // A part of a cursor or an id must not come out empty.
+      if (name === 'slice') return () => this.data;
       for (const sample of [[this.data], '1', FAR_FUTURE]) {
         const method: unknown = Reflect.get(Object(sample), name);
         if (typeof method === 'function') return method.bind(sample);

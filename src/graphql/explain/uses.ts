@@ -8,10 +8,19 @@ import {
   type OperationDefinitionNode,
   type SelectionNode,
 } from 'graphql';
+import type { Policy } from '../../cache/entry.js';
 import { childrenOf, type FieldPlan, type SchemaPlan } from '../policy/plan.js';
-import type { Use } from './describe.js';
 import type { Origin, Origins } from './origins.js';
 import type { Behaviour } from './probe.js';
+
+/** A field, at one place in an operation or at every place in the schema. */
+export interface Use {
+  readonly field: FieldPlan;
+  readonly path: readonly string[];
+  readonly origins: readonly Origin[];
+  readonly policy: Policy;
+  readonly private: boolean;
+}
 
 /** Follows values down from the root, since most fields are as fresh as the row that they are in. */
 export class Uses {
@@ -21,7 +30,7 @@ export class Uses {
     private readonly behaviours: ReadonlyMap<FieldPlan, Behaviour>,
   ) {}
 
-  /** Each field that a query can reach, with the worst of all the ways to it. */
+  /** Each field that a query can reach, with the stalest of all the ways to it. */
   inSchema(): Use[] {
     const uses = new Map<FieldPlan, Use>();
     const followed = new Set<string>();
@@ -31,7 +40,8 @@ export class Uses {
       const way = JSON.stringify([
         field.coordinate,
         next.private,
-        origins.map(({ name, policy, followsSelection }) => [name, policy, followsSelection]),
+        next.policy,
+        origins.map(({ loader: _, ...origin }) => origin),
       ]);
       if (followed.has(way)) continue;
       followed.add(way);
@@ -40,12 +50,12 @@ export class Uses {
         field,
         path: [],
         origins: [...(known?.origins ?? []), ...origins],
-        maxAge: this.isUnkept(field) ? 0 : field.policy.maxAge,
+        policy: known && known.policy.maxAge > next.policy.maxAge ? known.policy : next.policy,
         private: next.private && (known?.private ?? true),
       });
       pending.push(...childrenOf(this.plan, field).map((child) => this.use(child, next)));
     }
-    return [...this.plan.fields.values()].flatMap((field) => uses.get(field) ?? []);
+    return [...uses.values()];
   }
 
   inOperation(document: DocumentNode, operation: OperationDefinitionNode): Use[] {
@@ -76,20 +86,17 @@ export class Uses {
 
   private use(field: FieldPlan, parent?: Use): Use {
     const rows: readonly Origin[] = parent ? this.origins.rowsOf(parent.field, parent.origins) : [];
-    const maxAge = parent && field.inherits ? parent.maxAge : field.policy.maxAge;
-    const readsCaller = (this.behaviours.get(field)?.callerReads.size ?? 0) > 0;
+    const seen = this.behaviours.get(field);
+    const declared = parent && field.inherits ? parent.policy : field.policy;
+    const isUnkept = seen?.forbidsKeeping || seen?.undeclaredReads.size;
+    const policy = isUnkept ? { ...declared, maxAge: 0 } : declared;
     return {
       field,
       path: [],
-      origins: this.origins.of(field, rows),
-      maxAge: this.isUnkept(field) ? 0 : maxAge,
-      private: field.private || readsCaller || parent?.private === true,
+      origins: this.origins.of(field, policy, rows),
+      policy,
+      private: field.private || Boolean(seen?.callerReads.size) || parent?.private === true,
     };
-  }
-
-  private isUnkept(field: FieldPlan): boolean {
-    const seen = this.behaviours.get(field);
-    return seen !== undefined && (seen.forbidsKeeping === true || seen.undeclaredReads.size > 0);
   }
 
   private fieldsOf(type: GraphQLObjectType | null | undefined): FieldPlan[] {

@@ -42,7 +42,7 @@ export class Shadow implements Dependent {
     for (let trial = 0; trial <= AS_DECLARED; trial++) {
       this.load(trial, reader.policy, loadedAt);
       if (tier === 'source' || now >= (this.missAt[trial] ?? 0)) {
-        reader.trials.miss(trial, weight, Infinity);
+        reader.trials.miss(trial, weight);
         this.load(trial, reader.policy, now);
       }
     }
@@ -62,9 +62,10 @@ export class Shadow implements Dependent {
     if (invalidated) {
       this.currentAt = this.engine.invalidations.sequence;
       // The write came at some time since the key was last seen.
-      const writtenAt = (this.seenAt + now) / 2;
-      this.refreshAt.fill(0);
-      this.missAt.forEach((at, trial) => (this.missAt[trial] = Math.min(at, writtenAt, now)));
+      const writtenAt = Math.min(now, (this.seenAt + now) / 2);
+      for (const times of [this.refreshAt, this.missAt]) {
+        times.forEach((at, trial) => (times[trial] = Math.min(at, writtenAt)));
+      }
     } else if (tier === 'memory' && now < this.quietUntil) return;
     this.remember(entry, reader.policy);
     this.advance(reader, now);
@@ -74,11 +75,12 @@ export class Shadow implements Dependent {
   advance({ policy, trials }: Reader, now: number): void {
     let quietUntil = Infinity;
     for (let trial = 0; trial <= AS_DECLARED; trial++) {
-      if (now >= (this.refreshAt[trial] ?? 0)) {
-        const loadedAt = this.loadedAt[trial] ?? 0;
+      const refreshAt = this.refreshAt[trial] ?? 0;
+      if (now >= refreshAt) {
         const missAt = this.missAt[trial] ?? 0;
+        const heldMs = missAt - (this.loadedAt[trial] ?? 0);
         if (now < missAt) trials.refresh(trial, this.weight);
-        else trials.miss(trial, this.weight, (now - missAt) / Math.max(1, missAt - loadedAt));
+        else trials.miss(trial, this.weight, now - missAt, heldMs, missAt - refreshAt);
         this.load(trial, policy, now);
       }
       quietUntil = Math.min(quietUntil, this.refreshAt[trial] ?? 0);

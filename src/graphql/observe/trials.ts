@@ -47,13 +47,17 @@ export class Trials {
   }
 
   /**
-   * A trial sees one replica's reads, yet all replicas fill the same Redis. If reads come at random,
-   * x to a lifetime here and n times as many in all, (1 + x) / (1 + nx) of its misses are real. This
-   * has that mean, given `idle`: the time for which the entry was gone, over that for which it held.
+   * A trial sees one replica's reads, yet all n replicas fill the same Redis, so only some of its
+   * misses are real. For reads that come at random, x to a lifetime here, that is (1 + x) / (1 + nx)
+   * of those that no other replica averted by reading in the refresh window. This weight has that
+   * mean, given how long the entry was gone, how long it held, and how long its window was.
    */
-  miss(trial: number, keys: number, idle: number): void {
+  miss(trial: number, keys: number, goneMs = Infinity, heldMs = 1, windowMs = 0): void {
     const n = this.fleet.multiple;
-    this.misses[trial] = (this.misses[trial] ?? 0) + keys * (1 - (1 - 1 / n) * Math.exp(-idle / n));
+    const beyondMs = goneMs - (n - 1) * windowMs;
+    if (beyondMs < 0) return this.refresh(trial, keys);
+    const real = 1 - (1 - 1 / n) * Math.exp(-beyondMs / (n * Math.max(1, heldMs)));
+    this.misses[trial] = (this.misses[trial] ?? 0) + keys * real;
   }
 
   refresh(trial: number, keys: number): void {

@@ -3,6 +3,7 @@ import { mayYield, normalizeTag, tableTag } from '../../../cache/tags.js';
 import { EVERYTHING, type Keys } from '../keys.js';
 
 const PLAIN_ID = /^[\w-]{1,40}$/;
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 /** Turns changed tags into what a CDN is told to purge: keys of responses, and folders of assets. */
 export class PurgeKeys {
@@ -41,6 +42,8 @@ export class PurgeKeys {
       if (tag.startsWith(start)) {
         const id = tag.slice(start.length);
         keys.push(PLAIN_ID.test(id) ? `${folder}/${id}/` : `${folder}/`);
+        // A tag has hyphens in any 32 hex digits, whether or not the id has.
+        if (UUID.test(id)) keys.push(`${folder}/${id.replaceAll('-', '')}/`);
       } else if (tag === EVERYTHING || (table && emits(table, start))) {
         keys.push(`${folder}/`);
       }
