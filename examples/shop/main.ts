@@ -23,7 +23,9 @@ app.all(
   }),
 );
 const operator = cache.operator({ token: ADMIN_TOKEN });
-app.use((request, response, next) => void (operator(request, response) || next()));
+app.use((request, response, next) => {
+  if (!operator(request, response)) next();
+});
 
 await once(app.listen(Number(PORT), '127.0.0.1'), 'listening');
 console.log(`Serving http://127.0.0.1:${PORT}/north/graphql and /south/graphql`);

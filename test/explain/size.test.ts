@@ -10,19 +10,10 @@ it.each([
   [2000, 5120, 1],
   [300, 51_200, 1],
 ])(
-  'is within 15%% of a real fill: %i entries of %i bytes, %i tags',
+  'is within 15 percent of a real fill: %i entries of %i bytes, with %i tags',
   async (count, valueBytes, tags) => {
     const real = await fill(await startRedis(), count, valueBytes, tags);
     const { keys, totalBytes } = estimateRedis([{ count, valueBytes, tags }]);
-    if (process.env.SHOW)
-      console.log(
-        count,
-        valueBytes,
-        tags,
-        real.bytes / count,
-        totalBytes / count,
-        totalBytes / real.bytes,
-      );
     expect(keys).toBe(real.keys);
     expect(Math.abs(totalBytes / real.bytes - 1)).toBeLessThan(0.15);
   },

@@ -44,7 +44,8 @@ function createWorld() {
       tags: ['tagged'],
       loadOne: async (key: number) => ({ ...(await read()), key }),
     });
-    const time = async () => (await read()).at;
+    // The argument lets a resolver read its context.
+    const time = async (_read?: unknown) => (await read()).at;
     return {
       Query: {
         row: (_, __, context) => rows.load(context, 1),
@@ -58,10 +59,10 @@ function createWorld() {
         lasting: read,
         hinted: time,
         uncached: time,
-        mine: (_, __, { user: _user }) => time(),
+        mine: (_, __, context) => time(context.user),
       },
       Row: { reference: (row, _, context) => tagged.load(context, row.at) },
-      Plain: { asked: (_, __, { sql: _sql }) => time() },
+      Plain: { asked: (_, __, context) => time(context.sql) },
     } satisfies Record<string, Record<string, (parent: any, args: any, context: any) => unknown>>;
   }
   return { clock, source, resolvers };

@@ -27,7 +27,7 @@ export function addExplainCommand(program: Command): void {
     .option(
       '--invalidated <tag>',
       'a tag that your code passes to cache.invalidate; repeat it for more',
-      (tag: string, earlier: string[] = []) => [...earlier, tag],
+      (tag, earlier: string[] | undefined) => [...(earlier ?? []), tag],
     )
     .option('--json', 'print JSON')
     .option('--check', 'print only the mistakes in the policy, and fail if there is one')

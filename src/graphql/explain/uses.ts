@@ -41,7 +41,7 @@ export class Uses {
         field.coordinate,
         next.private,
         next.policy,
-        origins.map(({ loader: _, ...origin }) => origin),
+        origins.map((origin) => ({ ...origin, loader: undefined })),
       ]);
       if (followed.has(way)) continue;
       followed.add(way);
