@@ -217,7 +217,7 @@ test('past the rebuild limit comes a 503 with Retry-After, while hits keep flowi
   for (const { status, headers, errors } of await everyPath(a, query, { n: 3 })) {
     expect([status, errors?.[0].extensions.code]).toEqual([503, 'OVERLOADED']);
     expect(headers.get('retry-after')).toBe('1');
-    expect(headers.get('cache-control')).toBe('no-store');
+    expect(headers.get('cache-control')).toBe('private, no-store');
   }
   for (const { cache } of await everyPath(a, query, { n: 0 })) expect(cache).toBe('HIT');
   gate.fire();

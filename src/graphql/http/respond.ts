@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import type { HTTPGraphQLResponse } from '@apollo/server';
 import { digest } from '../../cache/keys.js';
 import type { Outcome } from '../../cache/reading.js';
-import type { Edge } from '../edge/edge.js';
+import { NEVER_KEEP, type Edge } from '../edge/edge.js';
 import type { Validity } from '../request.js';
 import type { Refusal } from './incoming.js';
 import type { Answer, KeptAnswer } from './memo.js';
@@ -107,7 +107,7 @@ export function sendRefusal(
 export async function forward(response: ServerResponse, { status, body }: HTTPGraphQLResponse) {
   response.statusCode = status ?? 200;
   if (!response.hasHeader('x-cache')) response.setHeader('x-cache', 'BYPASS');
-  response.setHeader('cache-control', 'no-store');
+  response.setHeader('cache-control', NEVER_KEEP);
   if (body.kind === 'complete') return void response.end(body.string);
   for await (const chunk of body.asyncIterator) response.write(chunk);
   response.end();
