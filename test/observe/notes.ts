@@ -59,7 +59,7 @@ export function useHost() {
 
   /** A write that no trigger sees. */
   const writeUnseen = (statement: string) =>
-    servers.db.sql(`BEGIN; SET LOCAL session_replication_role = replica; ${statement}; COMMIT`);
+    servers.db.sql(`ALTER TABLE notes DISABLE TRIGGER USER; ${statement}; ${notes.sql}`);
 
   return { servers, start, writeUnseen };
 }

@@ -68,8 +68,8 @@ describe('purge', () => {
   test.each(['note:1', ' Note:01\r\n', 'table:notes'])('%j reaches every replica', async (tag) => {
     const [a, b] = [await start(), await start()];
     await b.client.data(NOTE);
-    const answer = await a.ask('/cache/purge', { tags: [tag, 'nte:1', 'cdn:all'] });
-    expect(await answer.json()).toEqual({ purged: 3, unfamiliar: [1] });
+    const answer = await a.ask('/cache/purge', { tags: [tag, 'nte:1', 'cdn:all', 'table:nte'] });
+    expect(await answer.json()).toEqual({ purged: 4, unfamiliar: [1, 3] });
     expect((await b.client.request(NOTE)).cache).toBe('MISS');
   });
 

@@ -60,7 +60,7 @@ test('nothing that an operator sees holds a private value, key or tag', async ()
 });
 
 test('a long trace is cut, and says by how much', async () => {
-  const { trace } = await start({ limits: { aliases: 2000 } as any });
+  const { trace } = await start({ limits: { aliases: 2000, tokens: 20_000 } });
   const fields = Array.from({ length: 1005 }, (_, id) => `n${id}:note(id:${id}){body}`);
   const { extensions, errors } = await trace(`{${fields.join(' ')}}`);
   expect(errors).toBeUndefined();

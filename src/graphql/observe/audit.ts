@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Entry } from '../../cache/entry.js';
 import { isRecord } from '../../cache/keys.js';
-import { tableTag } from '../../cache/tags.js';
 import type { Inspectable } from '../inspectable.js';
 import { CacheRequest } from '../request.js';
-import { loaderOf } from './sources.js';
+import { isTableTag, loaderOf } from './sources.js';
 import type { Footprint } from './traffic.js';
 
 /**
@@ -115,8 +114,8 @@ export class Audit {
   }
 
   private async evict(entry: Entry, source: string): Promise<void> {
-    const { coherence, invalidations, tables } = this.cache.runtime.engine;
-    const own = entry.tags.filter((tag) => !tables.some(({ table }) => tableTag(table) === tag));
+    const { coherence, invalidations } = this.cache.runtime.engine;
+    const own = entry.tags.filter((tag) => !isTableTag(this.cache, tag));
     const tags = own.length > 0 ? own : entry.tags;
     this.onViolation(source, tags);
     await coherence.invalidate(tags).catch(() => invalidations.drop(tags));

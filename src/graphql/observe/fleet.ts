@@ -5,11 +5,16 @@ import { STEP_MS, type Steps } from './history.js';
 import { askRedis } from './redis-stats.js';
 import type { Sharing } from './trials.js';
 
-/** One replica's figures. It holds no key, tag or value. */
-export interface Snapshot extends EngineStatus {
+export interface Replica extends EngineStatus {
   readonly name: string;
+  /** When it last reported. */
   readonly at: number;
   readonly watchedSeconds: number;
+}
+
+/** One replica's figures. It holds no key, tag or value. */
+export interface Snapshot {
+  readonly replica: Replica;
   readonly counts: {
     readonly fields: Record<string, Forecast>;
     readonly steps: Steps;
@@ -36,14 +41,14 @@ export class Fleet implements Sharing {
 
   constructor(private readonly engine: Engine) {
     // The number changes with the shape of a snapshot.
-    this.key = `${engine.prefix}:replicas:1`;
+    this.key = `${engine.prefix}:replicas:2`;
   }
 
   async publish(snapshot: Snapshot): Promise<void> {
     const { key } = this;
     await askRedis(this.engine, (client) =>
       Promise.all([
-        client.hset(key, snapshot.name, JSON.stringify(snapshot)),
+        client.hset(key, snapshot.replica.name, JSON.stringify(snapshot)),
         client.pexpire(key, SILENCE_MS),
       ]),
     );
@@ -65,12 +70,13 @@ export class Fleet implements Sharing {
   }
 
   /** Undefined if there is no Redis to ask. It forgets the replicas that have gone silent. */
-  others(own: Snapshot): Promise<Snapshot[] | undefined> {
+  others(ownName: string): Promise<Snapshot[] | undefined> {
     return askRedis(this.engine, async (client) => {
       const all = (await client.hvals(this.key)).map((text) => JSON.parse(text) as Snapshot);
-      const silent = all.filter(({ at }) => own.at - at > SILENCE_MS);
-      if (silent.length > 0) await client.hdel(this.key, ...silent.map(({ name }) => name));
-      return all.filter((one) => one.name !== own.name && !silent.includes(one));
+      const silent = all.filter(({ replica }) => Date.now() - replica.at > SILENCE_MS);
+      if (silent.length > 0)
+        await client.hdel(this.key, ...silent.map(({ replica }) => replica.name));
+      return all.filter((one) => one.replica.name !== ownName && !silent.includes(one));
     });
   }
 }

@@ -1,10 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { digest } from '../../cache/keys.js';
-import { nonce } from '../../cache/nonce.js';
 import type { Read } from '../../cache/reading.js';
 import { normalizeTag, tableTag } from '../../cache/tags.js';
 import type { Inspectable } from '../inspectable.js';
 import { hintOf } from '../policy/hints.js';
-import { loaderOf, sourceOf } from './sources.js';
+import { isTableTag, loaderOf, sourceOf } from './sources.js';
 
 /** A `secret` family was made by a function for a private read, so its name may be a value too. */
 type Visibility = 'public' | 'private' | 'secret' | 'unread';
@@ -22,7 +22,7 @@ const familyOf = (tag: string) => /^(?:[^:]*:|[a-z]*)/i.exec(tag)?.[0] ?? '';
  * use is spelled out; the rest gets a fingerprint, which tells values apart and reveals none.
  */
 export class Privacy {
-  private readonly salt = nonce() + nonce();
+  private readonly salt = randomUUID();
   private known: Map<string, Visibility> | undefined;
 
   constructor(private readonly cache: Inspectable) {}
@@ -44,7 +44,7 @@ export class Privacy {
   }
 
   tag(tag: string): string {
-    if (this.cache.runtime.engine.tables.some(({ table }) => tableTag(table) === tag)) return tag;
+    if (isTableTag(this.cache, tag)) return tag;
     const family = familyOf(tag);
     const visibility = this.families().get(family);
     if (!visibility || visibility === 'secret') return this.show('', tag, false);
@@ -53,7 +53,8 @@ export class Privacy {
 
   /** Whether anything is known to carry or emit tags like this one. */
   knows(tag: string): boolean {
-    return this.families().has(familyOf(tag));
+    const family = familyOf(tag);
+    return family === tableTag('') ? isTableTag(this.cache, tag) : this.families().has(family);
   }
 
   private show(start: string, rest: string, isPublic: boolean): string {

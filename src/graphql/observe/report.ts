@@ -1,6 +1,6 @@
 import type { SchemaPlan } from '../policy/plan.js';
 import { addUp } from './counts.js';
-import type { Snapshot } from './fleet.js';
+import type { Replica, Snapshot } from './fleet.js';
 import { momentOf, type Moment } from './history.js';
 import type { RedisStats } from './redis-stats.js';
 import { tuneFields, type FieldTuning } from './tuning.js';
@@ -20,7 +20,7 @@ export interface Report extends Omit<Snapshot['counts'], 'fields' | 'steps'> {
   /** `all` is every replica that shares this one's Redis and has its operator's pages on. */
   readonly scope: 'one' | 'all';
   /** The first is the one that answered. */
-  readonly replicas: readonly Omit<Snapshot, 'counts'>[];
+  readonly replicas: readonly Replica[];
   readonly watchedSeconds: number;
   readonly history: readonly Moment[];
   readonly fields: readonly FieldTuning[];
@@ -35,14 +35,15 @@ export function combine(
 ): Omit<Report, 'redisMemory' | 'recent'> {
   const snapshots = [own, ...(others ?? [])];
   const { fields, steps, ...totals } = snapshots.map(({ counts }) => counts).reduce(addUp);
-  const watchedSeconds = Math.max(...snapshots.map((one) => one.watchedSeconds));
+  const replicas = snapshots.map(({ replica }) => replica);
+  const watchedSeconds = Math.max(...replicas.map((one) => one.watchedSeconds));
   // A step that some replica has yet to publish would look like a drop in traffic.
   const complete = Math.min(
     ...snapshots.map(({ counts }) => Number(Object.keys(counts.steps).at(-1) ?? Infinity)),
   );
   return {
     scope: others ? 'all' : 'one',
-    replicas: snapshots.map(({ counts: _, ...replica }) => replica),
+    replicas,
     watchedSeconds,
     ...totals,
     history: Object.entries(steps)

@@ -1,3 +1,4 @@
+import { tableTag } from '../../cache/tags.js';
 import type { Inspectable } from '../inspectable.js';
 
 /** The loader that an entry's key belongs to: the one with the longest name that begins it. */
@@ -12,4 +13,8 @@ export function loaderOf({ loaders }: Inspectable, key: string) {
 /** A loader's name, or the coordinate of a field that is cached by itself. */
 export function sourceOf(cache: Inspectable, key: string): string {
   return loaderOf(cache, key)?.name ?? key.split(':', 2)[1] ?? '';
+}
+
+export function isTableTag({ runtime }: Inspectable, tag: string): boolean {
+  return runtime.engine.tables.some(({ table }) => tableTag(table) === tag);
 }

@@ -1,5 +1,5 @@
+import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { nonce } from '../../cache/nonce.js';
 import { asError } from '../../cache/source.js';
 import type { Inspectable } from '../inspectable.js';
 import { Audit } from './audit.js';
@@ -31,7 +31,7 @@ export class Watch {
   private readonly history = new History();
   private readonly recent = new Recent();
   private readonly fleet: Fleet;
-  private readonly name = `${hostname()}/${nonce().slice(0, 4)}`;
+  private readonly name = `${hostname()}/${randomUUID().slice(0, 8)}`;
   private readonly approximate: readonly string[];
   private readonly auditsPerMinute: number;
   private readonly startedAt: number;
@@ -90,7 +90,7 @@ export class Watch {
     if (!plan) return undefined;
     const own = this.snapshot();
     const [others, redisMemory] = await Promise.all([
-      this.fleet.others(own),
+      this.fleet.others(this.name),
       readRedisStats(runtime.engine),
     ]);
     return { ...combine(plan, own, others), redisMemory, recent: this.recent.list(this.privacy) };
@@ -116,7 +116,7 @@ export class Watch {
     const now = this.cache.runtime.engine.clock.now();
     for (const sample of this.traffic.samples.values()) sample.forgetIdle(now);
     // Reading the fleet is what removes the snapshots of replicas that are gone.
-    void this.fleet.others(this.snapshot());
+    void this.fleet.others(this.name);
   }
 
   private snapshot(): Snapshot {
@@ -131,10 +131,7 @@ export class Watch {
           [field.policy.label, forecastOf(field, metrics, approximate, watchedSeconds)] as const,
       );
     return {
-      name: this.name,
-      at: Date.now(),
-      watchedSeconds,
-      ...engine.status(),
+      replica: { name: this.name, at: Date.now(), watchedSeconds, ...engine.status() },
       counts: {
         fields: Object.fromEntries(forecasts),
         steps: this.history.steps,
