@@ -16,7 +16,6 @@ import { RedisStore } from './redis/store.js';
 import { parseRedisUrl } from './redis/url.js';
 import { Relay } from './relay.js';
 import { SegmentedLru } from './segmented-lru.js';
-import { mayYield, tableTag } from './tags.js';
 import { verifyTriggers } from './verify-triggers.js';
 
 export interface EngineOptions {
@@ -114,10 +113,8 @@ export class Engine {
 
   /** Adds the tag of each table that can emit one of these tags. */
   withTableTags(tags: readonly string[]): readonly string[] {
-    const tables = this.tables.filter((table) =>
-      table.tags.some(({ template }) => tags.some((tag) => mayYield(template, tag))),
-    );
-    return [...tags, ...tables.map(({ table }) => tableTag(table))];
+    const tables = this.tables.filter(({ mayEmit }) => tags.some(mayEmit));
+    return [...tags, ...tables.map(({ ownTag }) => ownTag)];
   }
 
   /** Runs a command if Redis is trusted. A failure opens the breaker, and gives undefined. */

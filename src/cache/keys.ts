@@ -1,7 +1,8 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { configure } from 'safe-stable-stringify';
 
 const MAX_KEY_LENGTH = 200;
+const SAFE = /^[\w.-]*$/;
 const UNSAFE = /[^\w.-]/g;
 
 const stringify = configure({ circularValue: TypeError, strict: true, bigint: true });
@@ -21,8 +22,7 @@ function refuseOpaque(_name: string, part: unknown): unknown {
   );
 }
 
-export const digest = (text: string): string =>
-  createHash('sha256').update(text).digest('base64url');
+export const digest = (text: string): string => hash('sha256', text, 'base64url');
 
 /**
  * A key as it appears in Redis: `42`, or `city=recife:page=1` for an object. Equal meanings give
@@ -56,5 +56,6 @@ function partText(part: unknown): string {
 }
 
 function escape(text: string): string {
+  if (SAFE.test(text)) return text;
   return text.replace(UNSAFE, (unit) => `%${unit.charCodeAt(0).toString(16)};`);
 }

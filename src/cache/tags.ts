@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 const MAX_TAG_LENGTH = 200;
 /** What is kept of a longer tag, before its digest. */
@@ -55,7 +55,7 @@ export function normalizeTag(tag: string): string {
   if (whole.length <= MAX_TAG_LENGTH) return whole;
   // Copied through bytes, since a slice would keep the whole text in memory.
   const start = Buffer.from(whole.slice(0, KEPT_LENGTH)).toString();
-  return `${start}#${createHash('sha256').update(whole).digest('hex').slice(0, 16)}`;
+  return `${start}#${hash('sha256', whole).slice(0, 16)}`;
 }
 
 function normalizePart(untrimmed: string): string {
@@ -69,10 +69,11 @@ function normalizePart(untrimmed: string): string {
   return whole === '0' ? whole : sign + whole;
 }
 
-/** Whether the template can yield this normalized tag. A wrong yes costs a miss at most. */
-export function mayYield(template: TagTemplate, tag: string): boolean {
-  const start = normalizeTag(template.literals[0] ?? '');
-  return template.names.length === 0 ? tag === start : tag.startsWith(start.slice(0, KEPT_LENGTH));
+/** Tells whether the template can yield a normalized tag. A wrong yes costs a miss at most. */
+export function matcherOf({ literals, names }: TagTemplate): (tag: string) => boolean {
+  const whole = normalizeTag(literals[0] ?? '');
+  const start = whole.slice(0, KEPT_LENGTH);
+  return names.length === 0 ? (tag) => tag === whole : (tag) => tag.startsWith(start);
 }
 
 export const tableTag = (table: string): string => normalizeTag(`table:${table}`);

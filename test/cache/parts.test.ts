@@ -6,7 +6,12 @@ import { createCodec } from '../../src/cache/codec.js';
 import { Invalidations } from '../../src/cache/invalidations.js';
 import { SegmentedLru } from '../../src/cache/segmented-lru.js';
 import { sharedRun } from '../../src/cache/shared-run.js';
-import { fillTagTemplate, mayYield, normalizeTag, parseTagTemplate } from '../../src/cache/tags.js';
+import {
+  fillTagTemplate,
+  matcherOf,
+  normalizeTag,
+  parseTagTemplate,
+} from '../../src/cache/tags.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 200 });
 
@@ -164,7 +169,7 @@ describe('tags', () => {
       const tag = fillTagTemplate(template, () => value);
       expect(normalizeTag(tag)).toBe(tag);
       expect(tag.length).toBeLessThanOrEqual(200);
-      expect(mayYield(template, tag)).toBe(true);
+      expect(matcherOf(template)(tag)).toBe(true);
     });
     fc.assert(holds);
   });

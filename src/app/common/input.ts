@@ -47,7 +47,10 @@ export const id = z
   .string()
   .trim()
   .regex(/^\d{1,40}$/, 'must be an id, which is made of digits')
-  .transform((digits) => (BigInt(digits) > MAX_BIGINT ? '0' : BigInt(digits).toString()));
+  .transform((digits) => {
+    if (digits.length < 19 && !digits.startsWith('0')) return digits;
+    return BigInt(digits) > MAX_BIGINT ? '0' : BigInt(digits).toString();
+  });
 
 export const readId = argumentsOf({ id });
 

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { packageFile } from '../package-file.js';
 import type { Database } from './database.js';
@@ -23,7 +23,7 @@ export function readMigrations() {
   return names.sort().map((name) => {
     // Git may have checked the file out with Windows line ends.
     const text = readFileSync(`${folder}/${name}/migration.sql`, 'utf8').replaceAll('\r\n', '\n');
-    return { name, text, checksum: createHash('sha256').update(text).digest('hex') };
+    return { name, text, checksum: hash('sha256', text) };
   });
 }
 

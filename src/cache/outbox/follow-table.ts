@@ -1,5 +1,5 @@
 import { digest } from '../keys.js';
-import { parseTagTemplate, tableTag, type TagTemplate } from '../tags.js';
+import { matcherOf, parseTagTemplate, tableTag, type TagTemplate } from '../tags.js';
 
 export interface TableDeclaration {
   /** The table's name, with its schema in front if need be. */
@@ -19,6 +19,9 @@ export interface FollowedTable {
   readonly table: string;
   readonly tags: readonly FollowedTag[];
   readonly ignore: readonly string[];
+  /** Emitted by a bulk change, and carried by whatever carries one of the table's other tags. */
+  readonly ownTag: string;
+  readonly mayEmit: (tag: string) => boolean;
   /** Creates or replaces the triggers. */
   readonly sql: string;
   readonly dropSql: string;
@@ -49,6 +52,7 @@ export const familyOf = (table: string): string => `WITH RECURSIVE family (membe
 export function followTable({ table, tags, ignore = [] }: TableDeclaration): FollowedTable {
   if (tags.length === 0) throw new TypeError(`Expected at least one tag for table "${table}".`);
   const followed = tags.map(followTag);
+  const ownTag = tableTag(table);
   const name = `frescor_follow_${table}`;
   const fits = Buffer.byteLength(name) <= MAX_NAME_BYTES;
   const routine = `${quoteName(fits ? name : `frescor_follow_${digest(table)}`)}()`;
@@ -74,11 +78,11 @@ BEGIN
       frescor_tags := ${tagsOfUpdate(followed, ignore)};
     -- A json column can hold what jsonb cannot, and that must not fail the write.
     EXCEPTION WHEN data_exception THEN
-      frescor_tags := ARRAY[${quoteText(tableTag(table))}];
+      frescor_tags := ARRAY[${quoteText(ownTag)}];
     END;
   END IF;
   IF TG_OP = 'TRUNCATE' OR cardinality(frescor_tags) > ${BULK_TAGS} THEN
-    frescor_tags := ARRAY[${quoteText(tableTag(table))}];
+    frescor_tags := ARRAY[${quoteText(ownTag)}];
   END IF;
   IF cardinality(frescor_tags) > 0 THEN
     INSERT INTO frescor_outbox (tags) VALUES (frescor_tags);
@@ -88,7 +92,9 @@ END $frescor$;
 ${attach(routine, table)}
 `;
   const dropSql = `DROP FUNCTION IF EXISTS ${routine} CASCADE;\n`;
-  return { table, tags: followed, ignore, sql, dropSql };
+  const matchers = followed.map(({ template }) => matcherOf(template));
+  const mayEmit = (tag: string) => matchers.some((matches) => matches(tag));
+  return { table, tags: followed, ignore, ownTag, mayEmit, sql, dropSql };
 }
 
 export function followTag(tag: TableDeclaration['tags'][number]): FollowedTag {

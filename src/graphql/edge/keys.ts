@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 
 /** Every shared response carries this tag. */
@@ -58,7 +58,7 @@ export class Keys {
   }
 
   private hash(text: string): string {
-    return createHash('sha256').update(`${this.prefix} ${text}`).digest('hex').slice(0, 12);
+    return hash('sha256', `${this.prefix} ${text}`).slice(0, 12);
   }
 }
 

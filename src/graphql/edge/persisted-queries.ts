@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Runtime } from '../runtime.js';
 
@@ -11,7 +11,7 @@ const OVERHEAD_CHARACTERS = 200;
 const MAX_SHARED_CHARACTERS = 64 * 1024;
 const REDIS_SECONDS = 24 * 60 * 60;
 
-const keyOf = (text: string) => APOLLO_PREFIX + createHash('sha256').update(text).digest('hex');
+const keyOf = (text: string) => APOLLO_PREFIX + hash('sha256', text);
 
 /**
  * Apollo's store of automatic persisted queries: memory, then Redis. If neither has a text, the
@@ -26,8 +26,8 @@ export class PersistedQueries {
   constructor(readonly runtime: Runtime) {}
 
   /** The text, if this replica has it in memory. */
-  known(hash: string): string | undefined {
-    return this.texts.get(APOLLO_PREFIX + hash);
+  known(sha256: string): string | undefined {
+    return this.texts.get(APOLLO_PREFIX + sha256);
   }
 
   async get(key: string): Promise<string | undefined> {

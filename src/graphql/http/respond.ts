@@ -7,7 +7,8 @@ import type { Validity } from '../request.js';
 import type { Refusal } from './incoming.js';
 import type { Answer, KeptAnswer } from './memo.js';
 
-export const toBytes = (text: string): string => Buffer.from(text).toString('latin1');
+export const toBytes = (text: string): string =>
+  Buffer.byteLength(text) === text.length ? text : Buffer.from(text).toString('latin1');
 
 /** Places in a list of headers. A 304 leaves out the two that describe the body. */
 const AFTER_CONTENT_HEADERS = 4;

@@ -1,5 +1,5 @@
 import type { FollowedTable } from '../../../cache/outbox/follow-table.js';
-import { mayYield, normalizeTag, tableTag } from '../../../cache/tags.js';
+import { normalizeTag } from '../../../cache/tags.js';
 import { EVERYTHING, type Keys } from '../keys.js';
 
 const PLAIN_ID = /^[\w-]{1,40}$/;
@@ -20,7 +20,7 @@ export class PurgeKeys {
     const keysByTag = new Map([...changed].map((tag) => [tag, this.of(tag)]));
     const tags = [...changed].filter((tag) => keysByTag.get(tag)?.length);
     const quietestFirst = this.tables
-      .map((table) => ({ table, own: tags.filter((tag) => emits(table, tag)) }))
+      .map((table) => ({ table, own: tags.filter(table.mayEmit) }))
       .sort((a, b) => a.own.length - b.own.length);
     for (;;) {
       const keys = new Set([...keysByTag.values()].flat());
@@ -28,15 +28,14 @@ export class PurgeKeys {
       const busiest = quietestFirst.pop();
       if (!busiest?.own.length) return this.of(EVERYTHING);
       for (const tag of busiest.own) keysByTag.delete(tag);
-      // Whatever carries one of a table's tags carries the table's own too.
-      const whole = tableTag(busiest.table.table);
+      const whole = busiest.table.ownTag;
       keysByTag.set(whole, this.of(whole));
     }
   }
 
   private of(tag: string): string[] {
     const keys = this.keys?.toPurge(tag) ?? [];
-    const table = this.tables.find((one) => tableTag(one.table) === tag);
+    const table = this.tables.find(({ ownTag }) => ownTag === tag);
     for (const [family, folder] of Object.entries(this.assets)) {
       const start = normalizeTag(`${family}:`);
       if (tag.startsWith(start)) {
@@ -44,13 +43,10 @@ export class PurgeKeys {
         keys.push(PLAIN_ID.test(id) ? `${folder}/${id}/` : `${folder}/`);
         // A tag has hyphens in any 32 hex digits, whether or not the id has.
         if (UUID.test(id)) keys.push(`${folder}/${id.replaceAll('-', '')}/`);
-      } else if (tag === EVERYTHING || (table && emits(table, start))) {
+      } else if (tag === EVERYTHING || table?.mayEmit(start)) {
         keys.push(`${folder}/`);
       }
     }
     return keys;
   }
 }
-
-const emits = ({ tags }: FollowedTable, tag: string) =>
-  tags.some(({ template }) => mayYield(template, tag));
