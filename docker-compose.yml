@@ -9,7 +9,9 @@ x-settings: &settings
   HOST: 0.0.0.0
   # These come from the shell or from .env, if they are set there.
   ADMIN_TOKEN:
+  CACHE_AUDITS_PER_MINUTE:
   CACHE_ENABLED:
+  CACHE_MEMORY:
   CACHE_OVERRIDES:
   CACHE_PREFIX:
   CACHE_STAMPEDE_PROTECTION:
@@ -19,6 +21,8 @@ x-settings: &settings
   LOG_LEVEL:
   PROXY_HOPS:
   RATE_LIMIT_ENABLED:
+  SESSION_TTL:
+  TOKEN_TTL:
   CDN:
   # These two count only with CDN=varnish.
   VARNISH_URLS: http://varnish
@@ -66,6 +70,7 @@ services:
 
   postgres:
     image: postgres:17-alpine
+    command: [postgres, -c, shared_preload_libraries=pg_stat_statements]
     environment:
       POSTGRES_USER: frescor
       POSTGRES_PASSWORD: frescor

@@ -49,5 +49,6 @@ export function handleSummary({ metrics }) {
     misses_per_expiration: `${mean.toFixed(1)} (${expiries.join(' ')})`,
   };
   const rows = Object.entries(lines).map(([name, value]) => `  ${name.padEnd(24, '.')}: ${value}`);
-  return { stdout: `\n${rows.join('\n')}\n\n` };
+  const note = '  A listing that is refreshed ahead of its expiry causes no miss.';
+  return { stdout: `\n${rows.join('\n')}\n\n${note}\n\n` };
 }

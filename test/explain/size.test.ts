@@ -32,6 +32,7 @@ it('reads counts and sizes as people type them, and counts shards', async () => 
 it.each([
   ['10.000x2KB', 'Expected a count'],
   ['10Mx2', 'Expected a size'],
+  ['10Mx20GB', 'Expected the size of one entry'],
   ['sessions', 'Expected a count and a size'],
 ])('refuses %s', async (entries, message) => {
   const { code, stderr } = await runCli(['size', entries]);

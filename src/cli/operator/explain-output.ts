@@ -10,8 +10,12 @@ const BORDERS =
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid middle';
 
 const seconds = (value: number) => `${Number(value.toFixed(3))} s`;
-const stale = (value: number | null) =>
-  value === null ? 'not held' : value ? seconds(value) : 'none';
+
+/** A long bound is rounded up to whole seconds. */
+function stale(value: number | null): string {
+  if (value === null) return 'not held';
+  return value > 0 ? seconds(value > 10 ? Math.ceil(value) : value) : 'none';
+}
 
 export function formatExplanation(explanation: Explanation, view: View): string {
   const { cdn, operations, mistakes, unseen } = explanation;

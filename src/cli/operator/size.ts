@@ -14,6 +14,7 @@ export interface SizeFlags {
   json?: boolean;
 }
 
+const MAX_VALUE_BYTES = 512 * 2 ** 20;
 const MULTIPLES: Record<string, number> = { k: 1e3, m: 1e6, b: 1e9 };
 
 /** `10.000` and `1,5M` mean different things in different countries, so neither is accepted. */
@@ -37,6 +38,9 @@ function addWorkload(text: string, earlier: Workload[] = []): Workload[] {
     throw new InvalidArgumentError('Expected a count and a size, as in sessions=10Mx2KB.');
   }
   const workload = { count: parseCount(count.trim()), valueBytes: parseSize(size.trim()) };
+  if (workload.valueBytes > MAX_VALUE_BYTES) {
+    throw new InvalidArgumentError('Expected the size of one entry, which Redis limits to 512MB.');
+  }
   return [...earlier, { name: name?.trim() ?? text, ...workload }];
 }
 
