@@ -15,6 +15,7 @@ export interface Topology {
   url: string;
   /** The servers that hold data, masters first. */
   nodes: [RedisNode, ...RedisNode[]];
+  watcher?: RedisNode;
   stop(): Promise<unknown>;
 }
 
@@ -103,6 +104,7 @@ async function sentinel(security: Security = {}): Promise<Topology> {
   return {
     url: `${urlOf('+sentinel', security, [watcher])}/main${query}`,
     nodes: [master, standby],
+    watcher,
     stop: stopAll([master, standby, watcher]),
   };
 }
@@ -111,6 +113,14 @@ async function sentinel(security: Security = {}): Promise<Topology> {
 export async function cutReplication(master: RedisNode, standby: RedisNode): Promise<void> {
   await standby.command('CONFIG', 'SET', 'masteruser', 'nobody', 'masterauth', 'wrong');
   await master.command('CLIENT', 'KILL', 'TYPE', 'replica');
+}
+
+/** Sentinel names the new master before it announces the switch, at which clients connect again. */
+export async function untilFailedOver({ nodes: [, standby], watcher }: Topology): Promise<void> {
+  if (!standby || !watcher) throw new Error('Expected a Redis that Sentinel watches.');
+  await until('the failover', () =>
+    watcher.says(`,port,${standby.publicPort},`, 'SENTINEL', 'MASTER', 'main'),
+  );
 }
 
 /** Starts real Redis servers on loopback, in each arrangement that `REDIS_URL` can name. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import type { FaultProxy } from '../../tools/proxy.js';
+import { cutReplication, untilFailedOver } from '../../tools/topologies.js';
 import { loadsEvents, type Scenario, type Stage } from './scenario.js';
-import { cutReplication, until } from '../../tools/topologies.js';
 
 const FAULT_MS = 4000;
 /** From too little to open the breaker, which costs requests most, to far more than enough. */
@@ -112,13 +112,13 @@ export const REDIS_FAULTS: Record<string, Scenario> = {
 
   failover: redisFault(
     'Sentinel failover that loses writes',
-    async ({ redis: { nodes } }) => {
-      const [master, standby] = nodes;
+    async ({ redis }) => {
+      const [master, standby] = redis.nodes;
       if (!standby) throw new Error('Expected a replica of Redis.');
       await cutReplication(master, standby);
       await sleep(1000);
       await master.kill();
-      await until('the failover', () => standby.says('role:master', 'INFO'));
+      await untilFailedOver(redis);
     },
     { topology: 'sentinel' },
   ),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { cutReplication, until } from '../../tools/topologies.js';
+import { cutReplication, until, untilFailedOver } from '../../tools/topologies.js';
 import { untilRedisIs, useNotes } from '../cache/world.js';
 import { startProxy, startRedis } from '../support/index.js';
 import { PASSWORD, startTopology } from './world.js';
@@ -21,7 +21,7 @@ test('Sentinel promotes a replica that missed a write, and the old value never s
   await writer.write(2, 'during');
   expect(await writer.read(2)).toBe('during');
 
-  await until('the failover', () => standby.says('role:master', 'INFO'));
+  await untilFailedOver(sentinel);
   await untilRedisIs('trusted', writer.engine);
   expect(await holdsEntry()).toBe(true);
   expect(await writer.request(1)).toMatchObject({ value: 'new', tier: 'source' });
