@@ -1,16 +1,25 @@
-import { setTimeout } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 
 /** Time and chance, which tests replace. */
 export interface Clock {
   now(): number;
   /** Resolves after `ms`, or as soon as the signal aborts. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** Lets the requests that are arriving catch up. It takes no time unless the process is busy. */
+  lull(): Promise<void>;
   random(): number;
 }
+
+const LULL_TURNS = 8;
+const LULL_MS = 5;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
   sleep: (ms, signal) => setTimeout(ms, undefined, { signal }).catch(() => {}),
+  async lull() {
+    const until = performance.now() + LULL_MS;
+    for (let turn = 0; turn < LULL_TURNS && performance.now() < until; turn++) await setImmediate();
+  },
   random: () => Math.random(),
 };
 

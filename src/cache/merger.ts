@@ -1,3 +1,4 @@
+import type { Clock } from './clock.js';
 import type { Job, Rebuilder } from './rebuilder.js';
 import { RedisBudget } from './redis/link.js';
 import type { Source } from './source.js';
@@ -10,13 +11,17 @@ interface Merged {
 }
 
 /**
- * Joins the misses of requests that pass the barrier together, so that under load they share
- * Redis round trips and one query. A lone request waits for nobody.
+ * Joins the misses of concurrent requests, so that under load they share Redis round trips and
+ * one query. A lone request waits for nobody.
  */
 export class Merger {
   private readonly open = new Map<string, Merged>();
+  private readonly underWay = new Set<Job>();
 
-  constructor(private readonly rebuilder: Rebuilder) {}
+  constructor(
+    private readonly rebuilder: Rebuilder,
+    private readonly clock: Clock,
+  ) {}
 
   fetch(source: Source, jobs: Job[], budget: RedisBudget): void {
     const { mergeKey } = source;
@@ -26,20 +31,25 @@ export class Merger {
     if (!merged || merged.jobs.length + jobs.length > MAX_JOBS) {
       const started = (merged = { jobs: [], budget: new RedisBudget() });
       this.open.set(mergeKey, started);
-      process.nextTick(() => {
-        this.open.delete(mergeKey);
-        void this.rebuilder.fetch(source, started.jobs, started.budget);
-      });
+      process.nextTick(() => void this.send(source, mergeKey, started));
     }
     const shared = merged.budget;
     shared.ticks = Math.max(shared.ticks, budget.ticks);
     for (const job of jobs) {
       const { finish } = job;
       job.finish = (result) => {
+        this.underWay.delete(job);
         budget.ticks = Math.max(budget.ticks, shared.ticks);
         finish(result);
       };
       merged.jobs.push(job);
     }
+  }
+
+  private async send(source: Source, mergeKey: string, merged: Merged): Promise<void> {
+    if (this.underWay.size > 0) await this.clock.lull();
+    if (this.open.get(mergeKey) === merged) this.open.delete(mergeKey);
+    for (const job of merged.jobs) this.underWay.add(job);
+    await this.rebuilder.fetch(source, merged.jobs, merged.budget);
   }
 }

@@ -25,7 +25,7 @@ export class Reader {
     private readonly protect: boolean,
     private readonly clock: Clock,
   ) {
-    this.merger = new Merger(rebuilder);
+    this.merger = new Merger(rebuilder, clock);
   }
 
   /** The fast path: an entry in memory that needs no further work. */

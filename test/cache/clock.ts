@@ -12,6 +12,7 @@ export class TestClock implements Clock {
   constructor(private readonly holdsLockWaits = false) {}
 
   now = () => this.time;
+  lull = async () => {};
   random = () => this.chance;
 
   sleep = (ms: number, signal?: AbortSignal): Promise<void> => {

@@ -1,4 +1,6 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { systemClock } from '../../src/cache/clock.js';
 import { Engine } from '../../src/cache/engine.js';
 import type { Source } from '../../src/cache/source.js';
 import { seconds } from './world.js';
@@ -53,4 +55,33 @@ test('a merged query has 500 keys at most', async () => {
 test("one request's bad key does not fail the requests merged with it", async () => {
   const { values } = await together([[1], [-1], [3]]);
   expect(values).toEqual([[2], [new RangeError('Negative')], [6]]);
+});
+
+test('a lone miss goes at once, and those that follow it are gathered while it runs', async () => {
+  const gate = () => {
+    let open = () => {};
+    return { opened: new Promise<void>((resolve) => (open = resolve)), open: () => open() };
+  };
+  const [lull, database] = [gate(), gate()];
+  const engine = new Engine({ clock: { ...systemClock, lull: () => lull.opened } });
+  const passage = await engine.coherence.barrier();
+  const loads: (readonly number[])[] = [];
+  const source: Source<number> = {
+    name: 'row',
+    retention: 0,
+    mergeKey: 'row',
+    tagsOf: () => [],
+    load: (ids) => (loads.push(ids), database.opened.then(() => ids)),
+  };
+  const answers = [];
+  for (const id of [1, 2, 3]) {
+    const want = { key: `row:${id}`, argument: id, policy: seconds(60) };
+    answers.push(engine.reader.read(source, [want], engine.begin(passage)));
+    await setImmediate();
+  }
+  expect(loads).toEqual([[1]]);
+  lull.open();
+  database.open();
+  expect(await Promise.all(answers)).toEqual([[1], [2], [3]]);
+  expect(loads).toEqual([[1], [2, 3]]);
 });
