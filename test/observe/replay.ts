@@ -68,13 +68,16 @@ export async function replay(plan: Replay) {
   const pickKey = () => Math.floor(skewed ? (keys + 1) ** random() : keys * random());
   const call = (query: string, id: number) =>
     toCall({ query, variables: { id }, expected: '"data"' });
+  const fields = lifetimes.map((n) => `for${n}(id:$id)`);
+  // With Redis, each request costs a round trip, so one request reads all the fields.
+  const selections = redis ? [fields.join(' ')] : fields;
 
   function* calls(reads: number) {
     for (let read = 0; read < reads; read++) {
       clock.skip((-Math.log(1 - random()) * 1000) / readsPerSecond);
       chosen = servers[Math.floor(random() * replicas)]!;
       const id = pickKey();
-      for (const n of lifetimes) yield call(`query($id:ID!){for${n}(id:$id)}`, id);
+      for (const selection of selections) yield call(`query($id:ID!){${selection}}`, id);
       for (
         let write = Math.floor(read * writes);
         write < Math.floor((read + 1) * writes);
@@ -86,7 +89,7 @@ export async function replay(plan: Replay) {
   }
 
   const reads = (readsPerSecond * STEP_MS) / 1000;
-  const requests = reads * lifetimes.length + Math.floor(reads * writes);
+  const requests = reads * selections.length + Math.floor(reads * writes);
   for (let step = 0; step < (seconds * 1000) / STEP_MS; step++) {
     const sequence = calls(reads);
     await drive(port, { next: () => sequence.next().value!, connections: 1, requests });
@@ -108,5 +111,5 @@ export async function worstError(plan: Replay) {
     }),
   );
   const ratios = fields.map(({ hitRatio }) => 100 * hitRatio);
-  return { error: Math.max(...errors.map(Math.abs)), errors, ratios };
+  return { error: Math.max(...errors.map(Math.abs)), ratios };
 }

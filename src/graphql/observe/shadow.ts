@@ -40,11 +40,8 @@ export class Shadow implements Dependent {
     const { key, tags, loadedAt, loadMs, chance, cap } = entry;
     this.timing = { key, tags, loadedAt, loadMs, chance, cap, currentAt: 0, value: 0, bytes: 0 };
     for (let trial = 0; trial <= AS_DECLARED; trial++) {
-      this.load(trial, reader.policy, loadedAt);
-      if (tier === 'source' || now >= (this.missAt[trial] ?? 0)) {
-        reader.trials.miss(trial, weight);
-        this.load(trial, reader.policy, now);
-      }
+      if (tier === 'source') reader.trials.miss(trial, weight);
+      this.load(trial, reader.policy, tier === 'source' ? now : loadedAt);
     }
     reader.trials.meet(weight, tier === 'source');
     this.remember(entry, reader.policy);
@@ -78,7 +75,7 @@ export class Shadow implements Dependent {
       const refreshAt = this.refreshAt[trial] ?? 0;
       if (now >= refreshAt) {
         const missAt = this.missAt[trial] ?? 0;
-        const heldMs = missAt - (this.loadedAt[trial] ?? 0);
+        const heldMs = refreshAt - (this.loadedAt[trial] ?? 0);
         if (now < missAt) trials.refresh(trial, this.weight);
         else trials.miss(trial, this.weight, now - missAt, heldMs, missAt - refreshAt);
         this.load(trial, policy, now);

@@ -50,7 +50,7 @@ export class Trials {
    * A trial sees one replica's reads, yet all n replicas fill the same Redis, so only some of its
    * misses are real. For reads that come at random, x to a lifetime here, that is (1 + x) / (1 + nx)
    * of those that no other replica averted by reading in the refresh window. This weight has that
-   * mean, given how long the entry was gone, how long it held, and how long its window was.
+   * mean, given how long the entry was gone, how long it held before its window, and the window.
    */
   miss(trial: number, keys: number, goneMs = Infinity, heldMs = 1, windowMs = 0): void {
     const n = this.fleet.multiple;
