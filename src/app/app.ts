@@ -12,6 +12,7 @@ import type { Context } from './context.js';
 import type { Database } from './database/database.js';
 import { openPostgres } from './database/postgres.js';
 import { edgeOptions } from './edge.js';
+import type { Env } from './env.js';
 import { createFeedLoaders } from './feed/loaders.js';
 import { feedMutations } from './feed/mutations.js';
 import { feedResolvers } from './feed/resolvers.js';
@@ -23,7 +24,7 @@ import { VERSION } from './package-file.js';
 import type { Services } from './services.js';
 import { sessionResolvers } from './sessions/resolvers.js';
 import { createSessions } from './sessions/sessions.js';
-import { type Env, policyOverrides, readSettings } from './settings.js';
+import { policyOverrides, readSettings } from './settings.js';
 import { tables } from './tables.js';
 import { readTypeDefs } from './type-defs.js';
 

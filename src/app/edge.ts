@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { CdnOptions } from '../index.js';
-import { type Env, listOf, parseEnv, setting } from './settings.js';
+import { type Env, listOf, parseEnv, setting } from './env.js';
 
 /** A profile image lives under /avatars/<user id>/, and is purged when its user changes. */
 const assets = { user: '/avatars' };

@@ -13,8 +13,6 @@ import {
   wholeNumber,
 } from './env.js';
 
-export { duration, type Env, flag, listOf, parseEnv, setting, wholeNumber };
-
 export type Settings = ReturnType<typeof readSettings>;
 
 const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;

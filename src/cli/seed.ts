@@ -1,7 +1,8 @@
 import { openDatabase } from '../app/database/open.js';
+import type { Env } from '../app/env.js';
 import { DEMO_ACCOUNT } from '../app/seed/defaults.js';
 import { seed, type SeedOptions } from '../app/seed/seed.js';
-import { type Env, readSettings } from '../app/settings.js';
+import { readSettings } from '../app/settings.js';
 
 function printProgress(kind: string, done: number, total: number): void {
   const share = `: ${done.toLocaleString('en')} of ${total.toLocaleString('en')}`;

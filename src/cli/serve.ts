@@ -1,11 +1,12 @@
 import { createApp } from '../app/app.js';
 import { openDatabase } from '../app/database/open.js';
 import { startPrivateRedis } from '../app/demo/redis.js';
+import type { Env } from '../app/env.js';
 import { startHousekeeping } from '../app/housekeeping.js';
-import { listen } from '../app/http/server.js';
+import { listen, type Listening } from '../app/http/server.js';
 import { DEFAULT_SIZES, DEMO_ACCOUNT } from '../app/seed/defaults.js';
 import { seed } from '../app/seed/seed.js';
-import { type Env, readSettings } from '../app/settings.js';
+import { readSettings } from '../app/settings.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const STOP_LIMIT_MS = 20_000;
@@ -17,9 +18,10 @@ function stopSignal(): Promise<void> {
   });
 }
 
-function printWelcome(origin: string, demo: boolean, redisLine: string | undefined): void {
+function printWelcome({ origin, hasLivePage }: Listening, demo: boolean, redisLine?: string): void {
   const { handle, password } = DEMO_ACCOUNT;
   const lines = [`Frescor is serving ${origin}/graphql`, `GraphiQL: ${origin}/`];
+  if (hasLivePage) lines.push(`The cache, live: ${origin}/cache`);
   if (demo) {
     lines.push(
       `To see a feed, run GraphiQL's second tab: it signs in as ${handle}, password ${password}`,
@@ -57,7 +59,7 @@ export async function serve(env: Env): Promise<void> {
     const stopped = stopSignal();
     const server = await listen(app, env);
     stops.push(() => server.drain());
-    printWelcome(server.origin, demo, redisLine);
+    printWelcome(server, demo, redisLine);
     await stopped;
   } finally {
     setTimeout(() => {

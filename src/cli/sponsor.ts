@@ -1,6 +1,7 @@
 import { openDatabase } from '../app/database/open.js';
+import type { Env } from '../app/env.js';
 import { sponsorPost } from '../app/feed/sponsor.js';
-import { type Env, readSettings } from '../app/settings.js';
+import { readSettings } from '../app/settings.js';
 
 interface SponsorOptions {
   handle: string;

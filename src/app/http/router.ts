@@ -1,8 +1,8 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { OperatorListener } from '../../index.js';
 import type { App } from '../app.js';
 import { contextOf } from '../context.js';
-import type { Operator } from '../operator.js';
 import { DEMO_ACCOUNT } from '../seed/defaults.js';
 import { LOCALHOST, withCors } from './cors.js';
 import { graphiqlRoutes } from './graphiql.js';
@@ -10,7 +10,7 @@ import { graphiqlRoutes } from './graphiql.js';
 const READINESS_TIMEOUT_MS = 2000;
 
 interface RouterOptions {
-  operator: Operator;
+  operator: OperatorListener | undefined;
   demo: boolean;
   isDraining: () => boolean;
 }
@@ -64,7 +64,7 @@ export function createRouter(
     if (isFromAddressBar(request)) return void response.writeHead(302, { location: '/' }).end();
     const path = pathOf(request);
     if (path === '/graphql' || path === '/graphql/') return graphql(request, response);
-    if (operator.handle(request, response)) return;
+    if (operator?.(request, response)) return;
 
     const route = routes.get(path);
     if (!route) return sendJson(response, 404, { error: 'Not found. The API is at /graphql.' });

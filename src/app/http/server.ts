@@ -3,8 +3,8 @@ import { createServer, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { App } from '../app.js';
+import type { Env } from '../env.js';
 import { createOperator } from '../operator.js';
-import type { Env } from '../settings.js';
 import { createRouter } from './router.js';
 
 /** Longer than load balancers keep an idle connection, so that they are the ones to close it. */
@@ -21,12 +21,18 @@ async function closeWhenIdle(server: Server): Promise<void> {
   clearTimeout(limit);
 }
 
-/** Serves a started app. `drain` returns once the requests in flight are answered. */
-export async function listen(app: App, env: Env) {
-  const { cache, logger } = app;
+export interface Listening {
+  origin: string;
+  hasLivePage: boolean;
+  /** Returns once the requests in flight are answered. */
+  drain(): Promise<void>;
+}
+
+/** Serves a started app. */
+export async function listen(app: App, env: Env): Promise<Listening> {
   const { HOST: host, PORT: port, DATABASE_URL } = app.settings;
   const demo = !DATABASE_URL;
-  const operator = createOperator({ cache, env, demo, host, logger });
+  const operator = createOperator(app, env);
   let draining = false;
   const router = createRouter(app, { operator, demo, isDraining: () => draining });
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, router);
@@ -34,7 +40,6 @@ export async function listen(app: App, env: Env) {
   try {
     await once(server.listen({ host, port, backlog: 4096 }), 'listening');
   } catch (cause) {
-    await operator.close();
     const reason = cause instanceof Error ? cause.message : String(cause);
     throw new Error(`Cannot listen on HOST ${host}, PORT ${port} (${reason}).`, { cause });
   }
@@ -42,9 +47,10 @@ export async function listen(app: App, env: Env) {
   const boundPort = (server.address() as AddressInfo).port;
   return {
     origin: `http://${isIPv6(host) ? `[${host}]` : host}:${boundPort}`,
+    hasLivePage: operator !== undefined,
     async drain() {
       draining = true;
-      await Promise.all([operator.close(), sleep(NOTICE_MS)]);
+      await sleep(NOTICE_MS);
       await closeWhenIdle(server);
     },
   };
