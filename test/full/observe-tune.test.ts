@@ -14,18 +14,13 @@ const CASES: Record<string, Partial<Replay>> = {
 
 for (const [name, changes] of Object.entries(CASES)) {
   test.each(['skewed', 'uniform'])(`predictions hold on %s traffic with ${name}`, async (shape) => {
-    const { error, errors, ratios } = await worstError({
+    const { error, ratios } = await worstError({
       ...usual,
       ...changes,
       skewed: shape === 'skewed',
     });
-    console.log(
-      name,
-      shape,
-      errors.map((e) => e.toFixed(1)).join(' '),
-      '|',
-      ratios.map((e) => e.toFixed(1)).join(' '),
-    );
+    console.log(`Largest error: ${error.toFixed(1)} points`);
+    expect(Math.max(...ratios) - Math.min(...ratios)).toBeGreaterThan(15);
     expect(error).toBeLessThan(3);
   });
 }

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { createCache } from '../../src/index.js';
 import { flushed, untilRedisIs } from '../cache/world.js';
 import { startProxy } from '../support/index.js';
+import { dashboardQueries, readDeployed } from './monitoring.js';
 import { NOTE, useHost } from './notes.js';
 import { operatorOf, TOKEN } from './server.js';
 
@@ -122,6 +123,18 @@ describe('metrics', () => {
     });
     expect(metrics['invalidation_lag_seconds_count']).toBeGreaterThan(0);
     expect(metrics['memory_bytes{store="redis"}']).toBeGreaterThan(100_000);
+  });
+
+  test('the dashboard and the alerts name only metrics that exist', async () => {
+    const { client, scrape } = await start();
+    await client.data(NOTE);
+    const served = (await scrape()).match(/^frescor_\w+/gm);
+    const others = ['grafana/dashboard.json', 'prometheus/alerts.yml'].map(readDeployed);
+    for (const text of [...dashboardQueries, ...others]) {
+      const named = text.match(/frescor_\w+/g);
+      expect(named, text).not.toBeNull();
+      expect(served).toEqual(expect.arrayContaining(named!));
+    }
   });
 
   test('an outage shows as an open breaker and a report of one replica', async () => {

@@ -56,6 +56,12 @@ test('a life that buys nothing is shortened only if it adds staleness', async ()
   expect((await tuningOf({ ...plan, seconds: 4 })).advice.action).toBe('wait');
 });
 
+test('advice waits for two lifetimes, unless a tagged field already has next to no loads', async () => {
+  const plan = { lifetimes: [600], keys: 2 };
+  expect((await tuningOf(plan)).advice.action).toBe('keep');
+  expect((await tuningOf({ ...plan, untagged: true })).advice.action).toBe('wait');
+});
+
 test('a flood of keys leaves the sample bounded, and the counts exact', async () => {
   const { watch, field } = await replay({ ...usual, keys: 1e9, readsPerSecond: 1000, seconds: 2 });
   expect(watch.traffic.samples.get('for5')?.shadows.size).toBeLessThanOrEqual(MAX_SAMPLED_KEYS);

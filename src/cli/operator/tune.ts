@@ -62,7 +62,7 @@ function advised(fields: readonly FieldTuning[]): string[] {
   if (waiting.length === 0) return changes;
   return [
     ...changes,
-    `Too little traffic so far to judge: ${waiting.map(({ coordinate }) => coordinate).join(', ')}.`,
+    `Too early to judge: ${waiting.map(({ coordinate }) => coordinate).join(', ')}.`,
   ];
 }
 

@@ -41,10 +41,14 @@ export interface Facts {
 }
 
 const MIN_READS = 200;
+/** In loads for each read. */
+const WORTHWHILE_SAVING = 0.01;
 /** Staleness is a product's decision, so one piece of advice never multiplies it by more. */
 const MAX_STALENESS_FACTOR = 6;
 
-const percent = (share: number, digits = 0) => `${(share * 100).toFixed(digits)}%`;
+/** Rounds down, as the tables beside it do. */
+const percent = (share: number, digits = 0) =>
+  `${(Math.floor(share * 10 ** (digits + 2) + 1e-6) / 10 ** digits).toFixed(digits)}%`;
 const spell = (seconds: number) =>
   seconds % 60 === 0 && seconds <= 3600 ? ms(seconds * 1000) : `${seconds}s`;
 
@@ -73,7 +77,7 @@ function advise(facts: Facts, watchedSeconds: number): Omit<Advice, 'coordinate'
     return { action: 'add-memory', reason };
   }
   if (best.hitRatio < 0.2 && misses.invalidated > missed / 2) {
-    const reason = `Writes outpace reads: no lifetime gives more than ${percent(best.hitRatio)} hits. Stop caching this.`;
+    const reason = `Writes outpace reads: no lifetime gives more than ${percent(best.hitRatio, 1)} hits. Stop caching this.`;
     return { action: 'stop', maxAge: 0, reason };
   }
 
@@ -82,11 +86,13 @@ function advise(facts: Facts, watchedSeconds: number): Omit<Advice, 'coordinate'
   );
   const saving = loads - Math.min(loads, ...longer.map((one) => one.loads));
   const enough = longer.find((one) => loads - one.loads >= 0.8 * saving);
-  if (enough && saving > loads / 4 && saving > reads / 100) {
+  if (enough && saving > loads / 4 && saving > reads * WORTHWHILE_SAVING) {
     const reason = `${percent(1 - enough.loads / loads)} fewer loads, and ${percent(enough.hitRatio, 1)} hits in place of ${percent(facts.hitRatio, 1)}.`;
     return { action: 'lengthen', maxAge: enough.maxAge, reason };
   }
-  if (watchedSeconds < 2 * maxAge) {
+  // With so few loads, more watching could not lead to other advice.
+  const settled = tagged && loads <= reads * WORTHWHILE_SAVING;
+  if (!settled && watchedSeconds < 2 * maxAge) {
     return {
       action: 'wait',
       reason: `Judged after two lifetimes (${spell(2 * maxAge)}) of traffic.`,

@@ -34,8 +34,6 @@ export class Metrics {
   readonly evictions = { entries: 0, responses: 0 };
   /** The keys that each source was asked for, and the time that it took. */
   readonly loads = new Map<string, { keys: number; ms: number }>();
-  private readonly shed = new Map<string, number>();
-  private clears = 0;
   private redis: RedisStats | undefined;
 
   constructor(
@@ -86,22 +84,23 @@ export class Metrics {
   private followLoads(): void {
     const { events } = this.cache.runtime.engine;
     const loads = this.histogram('load_duration_seconds', 'Calls of a load function.', ['source']);
-    const waits = this.histogram('lock_wait_seconds', "Waits for another replica's load.", [
+    const waits = this.histogram('lock_wait_seconds', "Waits for another replica's load.", []);
+    const loadedKeys = this.counter('loaded_keys_total', 'Keys loaded, refreshes included.', [
+      'source',
+    ]);
+    const shed = this.counter('shed_total', 'Loads refused because too many were waiting.', [
       'source',
     ]);
     events.on('loaded', (source, keys, ms) => {
       loads.observe({ source }, ms / 1000);
-      const before = this.loads.get(source) ?? { keys: 0, ms: 0 };
-      this.loads.set(source, { keys: before.keys + keys, ms: before.ms + ms });
+      loadedKeys.inc({ source }, keys);
+      const before = this.loads.get(source);
+      this.loads.set(source, { keys: (before?.keys ?? 0) + keys, ms: (before?.ms ?? 0) + ms });
+      // A rate misses the first event of a series that did not start at 0.
+      if (!before) shed.inc({ source }, 0);
     });
-    events.on('waited', (source, ms) => waits.observe({ source }, ms / 1000));
-    events.on('shed', (source) => this.shed.set(source, (this.shed.get(source) ?? 0) + 1));
-    this.collected('loaded_keys_total', 'Keys loaded, refreshes included.', ['source'], () =>
-      [...this.loads].map(([source, { keys }]) => [keys, source]),
-    );
-    this.collected('shed_total', 'Loads refused because too many were waiting.', ['source'], () =>
-      samplesOf([...this.shed]),
-    );
+    events.on('waited', (_source, ms) => waits.observe(ms / 1000));
+    events.on('shed', (source) => shed.inc({ source }));
   }
 
   private followCoherence(): void {
@@ -112,7 +111,8 @@ export class Metrics {
       [],
     );
     engine.events.on('polled', (_transactions, lagMs) => lag.observe(lagMs / 1000));
-    engine.events.on('cleared', () => this.clears++);
+    const clears = this.counter('clears_total', 'Times that all of memory was dropped.', []);
+    engine.events.on('cleared', () => clears.inc());
     this.collected('invalidation_backlog', 'Transactions not yet relayed to Redis.', [], () => [
       [engine.redis?.relay.backlog ?? 0],
     ]);
@@ -129,9 +129,6 @@ export class Metrics {
           state,
         ]),
     );
-    this.collected('clears_total', 'Times that all of memory was dropped.', [], () => [
-      [this.clears],
-    ]);
   }
 
   private followMemory(): void {
@@ -160,6 +157,10 @@ export class Metrics {
   private histogram(name: string, help: string, labelNames: string[], buckets = WAIT_BOUNDS) {
     const registers = [this.registry];
     return new Histogram({ name: `frescor_${name}`, help, labelNames, buckets, registers });
+  }
+
+  private counter(name: string, help: string, labelNames: string[]) {
+    return new Counter({ name: `frescor_${name}`, help, labelNames, registers: [this.registry] });
   }
 
   /** A metric that is read when it is scraped, and so costs a request nothing. */

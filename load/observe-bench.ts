@@ -1,0 +1,113 @@
+// What the operator's surfaces cost warm reads: wrk against servers with and without ADMIN_TOKEN.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { program } from 'commander';
+import { findProgram } from '../tools/binaries.js';
+import { run, temporaryFolder } from '../tools/processes.js';
+import { leaveServerCore } from './bench/cores.js';
+import { createDataset, SIZES, tokenOf } from './bench/dataset.js';
+import { ask, example } from './bench/requests.js';
+import { startSubject, type Subject } from './bench/subjects.js';
+import { positive } from './flags.js';
+
+const ADMIN_TOKEN = 'the-benchmarks-own-token';
+const WARM_UP_SECONDS = 3;
+
+const { pairs, rounds, only } = program
+  .option(
+    '--pairs <n>',
+    'pairs of new servers, since no two processes are equally fast',
+    positive,
+    2,
+  )
+  .option('--rounds <n>', 'turns of one second for each server and read', positive, 6)
+  .option('--only <read>', 'event, feed or long-tail')
+  .parse()
+  .opts<{ pairs: number; rounds: number; only?: string }>();
+
+await leaveServerCore();
+const wrk = await findProgram('wrk');
+const data = await createDataset(SIZES.small);
+const token = tokenOf(data.feedReader);
+const script = join(temporaryFolder('wrk').path, 'post.lua');
+
+// wrk puts a random event's id in the place of each 999.
+const READS = {
+  event: { query: example('Event'), variables: { id: 1 } },
+  feed: { query: example('Feed'), variables: { first: 20 } },
+  'long-tail': {
+    query: `query ($a: ID!, $b: ID!, $c: ID!) { a: event(id: $a) { ...E } b: event(id: $b) { ...E } c: event(id: $c) { ...E } } fragment E on Event { id title priceCents organizer { id displayName } }`,
+    variables: { a: 999, b: 999, c: 999 },
+  },
+};
+
+/** Requests a second. A watched server is also scraped, and asked for its live page's data. */
+async function turn({ port, env }: Subject, read: { query: string }, seconds: number) {
+  const body = JSON.stringify(read);
+  const varied = `math.randomseed(${process.hrtime()[1]})
+    local function id() return math.random(${SIZES.small.events}) end
+    function request() return wrk.format(nil, nil, nil, (wrk.body:gsub("999", id))) end`;
+  writeFileSync(
+    script,
+    `wrk.method = "POST"; wrk.body = [[${body}]]
+    wrk.headers["content-type"] = "application/json"; wrk.headers.authorization = "Bearer ${token}"
+    ${body.includes('999') ? varied : ''}`,
+  );
+  // wrk only counts statuses, and this throws on an answer with errors.
+  await ask(port, { ...read, token });
+  const origin = `http://127.0.0.1:${port}`;
+  const load = run(wrk, ['-t1', '-c64', `-d${seconds}s`, '-s', script, `${origin}/graphql`]);
+  await sleep(seconds * 500);
+  for (const path of 'ADMIN_TOKEN' in env ? ['/metrics', '/cache/report'] : []) {
+    const response = await fetch(origin + path, {
+      headers: { authorization: `Bearer ${ADMIN_TOKEN}` },
+    });
+    await response.text();
+    if (!response.ok) throw new Error(`${path} answered ${response.status}`);
+  }
+  const report = await load;
+  if (/Non-2xx|Socket errors/.test(report)) throw new Error(report);
+  return Number(/Requests\/sec:\s*([\d.]+)/.exec(report)?.[1]);
+}
+
+const results = Object.entries(READS)
+  .filter(([name]) => !only || name === only)
+  .map(([name, read]) => ({ name, read, off: [] as number[], on: [] as number[] }));
+
+for (let pair = 0; pair < pairs; pair++) {
+  const servers = {
+    off: await startSubject('frescor', data.url, { env: { CACHE_PREFIX: `off${pair}` } }),
+    on: await startSubject('frescor', data.url, {
+      env: { CACHE_PREFIX: `on${pair}`, ADMIN_TOKEN },
+    }),
+  };
+  const order = ['off', 'on'] as ('off' | 'on')[];
+  for (const result of results) {
+    for (const side of order) await turn(servers[side], result.read, WARM_UP_SECONDS);
+    for (let round = 0; round < rounds; round++) {
+      for (const side of order.reverse())
+        result[side].push(await turn(servers[side], result.read, 1));
+    }
+  }
+  for (const side of order) await servers[side].stop();
+}
+
+const mean = (values: number[]) => values.reduce((sum, value) => sum + value) / values.length;
+
+console.table(
+  results.map(({ name, off, on }) => {
+    const costs = off.map((rate, round) => 100 * (1 - (on[round] ?? NaN) / rate));
+    const cost = mean(costs);
+    const error = Math.sqrt(mean(costs.map((one) => (one - cost) ** 2)) / (costs.length - 1));
+    return {
+      read: name,
+      'req/s without': Math.round(mean(off)),
+      'req/s with': Math.round(mean(on)),
+      'cost, %': cost.toFixed(1),
+      'standard error': error.toFixed(1),
+    };
+  }),
+);
+// Every process that this one started ends with it.
+process.exit(0);
