@@ -136,7 +136,7 @@ function draw() {
     'latency',
     ...headline(
       latency(latest?.p50Ms),
-      'median, in the server',
+      pointed ? 'median, in the server' : 'median now, in the server',
       key('response', 'p50'),
       key('redis', `p95 ${latency(latest?.p95Ms)}`),
       key('source', `p99 ${latency(latest?.p99Ms)}`),
@@ -151,7 +151,7 @@ function draw() {
     'load',
     ...headline(
       ofReads(reads - loads),
-      'refreshes counted',
+      'of reads cost no load',
       key('response', `${count(reads)} reads/s`),
       key('source', `${count(loads)} loads/s`),
     ),

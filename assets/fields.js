@@ -122,15 +122,14 @@ function draw() {
   );
 }
 
-/** Rows keep their places, so that none moves from under the pointer. @param {readonly Field[]} latest */
+/** Fields with advice come first, but no row moves from under the pointer. @param {readonly Field[]} latest */
 export function showFields(latest) {
-  const order = [...fields, ...latest].map(({ coordinate }) => coordinate);
-  const held = byId('fields').matches(':hover');
-  fields = held
-    ? latest.toSorted(
-        (one, other) => order.indexOf(one.coordinate) - order.indexOf(other.coordinate),
-      )
-    : latest;
+  const held = byId('fields').matches(':hover') ? fields : [];
+  const advised = latest.filter(({ advice }) => !['keep', 'wait'].includes(advice.action));
+  const order = [...held, ...advised, ...latest].map(({ coordinate }) => coordinate);
+  fields = latest.toSorted(
+    (one, other) => order.indexOf(one.coordinate) - order.indexOf(other.coordinate),
+  );
   draw();
 }
 

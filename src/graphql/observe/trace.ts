@@ -24,7 +24,7 @@ export function traceOf(request: CacheRequest, privacy: Privacy) {
       tier: read.tier,
       missed: read.cause ?? null,
       ageMs: Math.round(now - read.entry.loadedAt),
-      expiresInMs: Math.round(expiryOf(read.entry, read.policy) - now),
+      expiresInMs: Math.max(0, Math.round(expiryOf(read.entry, read.policy) - now)),
       loadMs: read.entry.loadMs,
       tags: read.entry.tags.map((tag) => privacy.tag(tag)),
     })),
