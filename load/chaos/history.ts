@@ -22,11 +22,15 @@ export interface Read {
   readonly seen: readonly (readonly [Key, number | null])[];
 }
 
+/** Reads that missed a write acknowledged before they were sent. */
+export interface Staleness {
+  reads: number;
+  worstMs: number;
+}
+
 export interface Findings {
   checked: number;
-  /** Reads that missed a write acknowledged before they were sent. */
-  stale: number;
-  worstStalenessMs: number;
+  stale: Record<'mutation' | 'sql', Staleness>;
   /** One line for each read that broke a promise. */
   violations: string[];
 }
@@ -53,7 +57,8 @@ export class History {
   }
 
   check(reads: readonly Read[]): Findings {
-    const findings: Findings = { checked: 0, stale: 0, worstStalenessMs: 0, violations: [] };
+    const stale = { mutation: { reads: 0, worstMs: 0 }, sql: { reads: 0, worstMs: 0 } };
+    const findings: Findings = { checked: 0, stale, violations: [] };
     for (const read of reads) {
       for (const [key, version] of read.seen) this.checkOne(read, key, version, findings);
     }
@@ -74,10 +79,21 @@ export class History {
 
     const lagOf = (write: Write) => read.sentAt - write.ackedAt;
     const missed = writes.slice(shown + 1).filter((write) => lagOf(write) > 0);
-    if (!missed[0]) return;
+    if (missed.length === 0) return;
     if (read.via === 'postgres') return void report('so an acknowledged write is lost');
-    findings.stale++;
-    findings.worstStalenessMs = Math.max(findings.worstStalenessMs, lagOf(missed[0]));
+    const tally = (staleness: Staleness, oldest: Write | undefined) => {
+      if (!oldest) return;
+      staleness.reads++;
+      staleness.worstMs = Math.max(staleness.worstMs, lagOf(oldest));
+    };
+    tally(
+      findings.stale.mutation,
+      missed.find(({ via }) => via !== 'postgres'),
+    );
+    tally(
+      findings.stale.sql,
+      missed.find(({ via }) => via === 'postgres'),
+    );
     const late = missed.find((write) => lagOf(write) > this.allowedLag(write, read));
     if (late) report(`${lagOf(late).toFixed(1)} ms after a write through ${nameOf(late.via)}`);
   }

@@ -24,7 +24,7 @@ const options = new Command('npm run chaos --')
   .addOption(
     new Option('-s, --scenarios <names...>', 'what to run').choices(NAMES).default(NAMES, 'all'),
   )
-  .option('--healthy <seconds>', 'how long normal load is measured', positive, 8)
+  .option('--healthy <seconds>', 'how long normal load is measured', positive, 15)
   .option('--aftermath <seconds>', 'how long to watch after a Redis fault', positive, 30)
   .option('--keys <count>', 'distinct keys in the memory scenario', positive, 1_000_000)
   .option('--sabotage', 'switch invalidation off, to see the checker fail')

@@ -14,6 +14,8 @@ export interface MemoryResult {
 
 const KEYS_A_REQUEST = 50;
 const CLIENTS = 8;
+/** Most of the cache's room is only for entries that are read again. */
+const REREAD_ONE_IN = 4;
 const STAGES = 10;
 const SAMPLE_MS = 250;
 const MAX_MB = 500;
@@ -46,12 +48,17 @@ export async function floodMemory(keys: number): Promise<MemoryResult> {
     const mb = await residentMb(replica.pid);
     peaksMb[stage] = Math.max(peaksMb[stage] ?? 0, mb);
   }
+  async function read(ids: number[]) {
+    const found = await send<Record<string, Versioned | null>>(replica.url, eventsById(ids));
+    wrong += ids.filter((id, index) => found[`e${index}`]?.version !== id).length;
+  }
   async function readUntilDone() {
-    while (asked < keys) {
+    for (let batch = 0; asked < keys; batch++) {
       const length = Math.min(KEYS_A_REQUEST, keys - asked);
       const ids = Array.from({ length }, () => firstId + asked++);
-      const found = await send<Record<string, Versioned | null>>(replica.url, eventsById(ids));
-      wrong += ids.filter((id, index) => found[`e${index}`]?.version !== id).length;
+      await read(ids);
+      // In another order, so that the entries answer and not the finished response.
+      if (batch % REREAD_ONE_IN === 0) await read(ids.toReversed());
     }
   }
   const fail = (error: unknown) => (failure ??= error);

@@ -14,8 +14,8 @@ const HEADINGS = [
   'Requests',
   'Failures',
   'Checked reads',
-  'Stale reads',
-  'Worst staleness',
+  'Stale after a mutation (worst)',
+  'Stale after SQL (worst)',
   'p99',
   'Postgres queries',
   'Bounds',
@@ -23,8 +23,10 @@ const HEADINGS = [
 
 const rowOf = (result: Result) => [
   result.title,
-  ...[result.requests, result.failures, result.checked, result.stale].map(whole),
-  `${whole(result.worstStalenessMs)} ms`,
+  ...[result.requests, result.failures, result.checked].map(whole),
+  ...[result.stale.mutation, result.stale.sql].map(({ reads, worstMs }) =>
+    reads > 0 ? `${whole(reads)} (${whole(Math.ceil(worstMs))} ms)` : '0',
+  ),
   `${whole(result.p99Ms)} ms`,
   `${whole(result.queries)} (${result.timesNormal.toFixed(1)}×)`,
   result.broken.length > 0 ? '**broken**' : 'kept',

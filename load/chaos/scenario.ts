@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Statement } from '../../tools/sql-proxy.js';
+import type { TopologyName } from '../../tools/topologies.js';
 import type { Findings } from './history.js';
 import type { Stack } from './stack.js';
-import type { TopologyName } from '../../tools/topologies.js';
 import type { Request, Traffic } from './traffic.js';
 
 export interface Stage extends Stack {
@@ -62,6 +62,7 @@ export async function play(
   const checks: (() => string | undefined)[] = [];
   const excuse = excuses.push.bind(excuses);
   const isRedisFault = scenario.fault === 'redis';
+  const isBaseline = plan.normalQueriesPerMs === undefined;
 
   stack.forgetQueries();
   const startedAt = performance.now();
@@ -97,7 +98,7 @@ export async function play(
       unexcused.map(({ error }) => error),
     ),
     rate < MIN_REQUESTS_A_SECOND && `only ${rate.toFixed(0)} requests a second were answered`,
-    isRedisFault && p99Ms >= MAX_P99_MS && `p99 was ${p99Ms.toFixed(0)} ms`,
+    (isRedisFault || isBaseline) && p99Ms >= MAX_P99_MS && `p99 was ${p99Ms.toFixed(0)} ms`,
     overloaded && `Postgres got ${timesNormal.toFixed(1)} times its normal queries`,
     ...checks.map((check) => check()),
   ].filter((line) => typeof line === 'string');
