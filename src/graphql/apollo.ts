@@ -61,6 +61,8 @@ export function createPlugin(cache: PluginParts): ApolloServerPlugin {
 
         async willSendResponse({ response: { body, http }, requestIsBatched }) {
           const succeeded = body.kind === 'single' && !body.singleResult.errors;
+          // A load that failed leaves no read behind, and must not pass for a hit.
+          if (request && !succeeded) request.reading.bypassed = true;
           if (
             request &&
             body.kind === 'single' &&

@@ -39,6 +39,8 @@ export function createCache<Context extends object = Record<string, unknown>>(
   return new Cache(options);
 }
 
+const UNTAGGED = 'No tag of their own, so what no tagged loader gives them is bounded by TTL alone';
+
 type Run<Context> = <T>(context: Context, task: (context: Context) => Promise<T>) => Promise<T>;
 
 export class Cache<Context extends object> {
@@ -176,8 +178,7 @@ export class Cache<Context extends object> {
       if (this.plan.mistakes.length > 0) throw new PolicyError(this.plan.mistakes);
       instrumentSchema(this.runtime, this.plan);
       const untagged = untaggedFields(this, this.plan).join(', ');
-      if (untagged)
-        this.runtime.logger.info(`Cached with no tag, so bounded by TTL alone: ${untagged}`);
+      if (untagged) this.runtime.logger.info(`${UNTAGGED}: ${untagged}`);
     }
     await this.runtime.engine.start(version);
     await this.edge.start();

@@ -16,7 +16,7 @@ export interface Prepared {
   readonly document: DocumentNode;
   readonly operation: OperationDefinitionNode;
   readonly bytes: number;
-  /** Gives an error if these variables take the operation past a limit. */
+  /** Gives an error if the operation may not run with these variables. */
   readonly guard: (variables: Variables) => GraphQLError | undefined;
   runs: number;
   compiled?: CompiledQuery;
@@ -57,7 +57,9 @@ export class Executor {
   ): Prepared {
     let prepared = this.find(source, operationName);
     if (!prepared) {
-      const guard = this.limits.guard(this.schema, document, operation);
+      const guard = this.schema.getRootType(operation.operation)
+        ? this.limits.guard(this.schema, document, operation)
+        : () => unsupported(operation);
       prepared = {
         document,
         operation,
@@ -103,6 +105,13 @@ export class Executor {
 
 const keyOf = (source: string, operationName: string | null | undefined) =>
   `${JSON.stringify(operationName ?? null)}${source}`;
+
+/** graphql 16 finds this only in execution, where it would pass for a fault of the server. */
+function unsupported(operation: OperationDefinitionNode): GraphQLError {
+  const extensions = { code: 'GRAPHQL_VALIDATION_FAILED', http: { status: 400 } };
+  const message = `The schema has no ${operation.operation} operations.`;
+  return new GraphQLError(message, { nodes: operation, extensions });
+}
 
 /** The compiler's errors only resemble GraphQLError, and Apollo would not format them. */
 function rebuildError({ message, path, locations, originalError }: GraphQLError): GraphQLError {

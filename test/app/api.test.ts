@@ -259,6 +259,13 @@ describe('catalog', () => {
     }
   });
 
+  test('a refusal is never counted as a hit, and a subscription is refused by name', async () => {
+    expect((await owner.a.request('Event', { id: 'abc' })).cache).toBe('BYPASS');
+    const { status, errors, cache } = await owner.a.request('subscription { changes }');
+    expect([status, cache]).toEqual([400, 'BYPASS']);
+    expect(errors?.[0].message).toBe('The schema has no subscription operations.');
+  });
+
   test('a database error is logged, and the client sees no SQL or stack', async () => {
     await world.db.sql(`ALTER TABLE events ADD CONSTRAINT secret_rule CHECK (title <> 'Boom')`);
     const { errors } = await owner.a.request('CreateEvent', {
