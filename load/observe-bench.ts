@@ -12,16 +12,16 @@ import { startSubject, type Subject } from './bench/subjects.js';
 import { positive } from './flags.js';
 
 const ADMIN_TOKEN = 'the-benchmarks-own-token';
-const WARM_UP_SECONDS = 3;
+const WARM_UP_SECONDS = 1;
 
 const { pairs, rounds, only } = program
   .option(
     '--pairs <n>',
     'pairs of new servers, since no two processes are equally fast',
     positive,
-    2,
+    6,
   )
-  .option('--rounds <n>', 'turns of one second for each server and read', positive, 6)
+  .option('--rounds <n>', 'turns of one second for each server and read', positive, 3)
   .option('--only <read>', 'event, feed or long-tail')
   .parse()
   .opts<{ pairs: number; rounds: number; only?: string }>();
@@ -75,6 +75,8 @@ const results = Object.entries(READS)
   .filter(([name]) => !only || name === only)
   .map(([name, read]) => ({ name, read, off: [] as number[], on: [] as number[] }));
 
+const order: ('off' | 'on')[] = ['off', 'on'];
+
 for (let pair = 0; pair < pairs; pair++) {
   const servers = {
     off: await startSubject('frescor', data.url, { env: { CACHE_PREFIX: `off${pair}` } }),
@@ -82,7 +84,6 @@ for (let pair = 0; pair < pairs; pair++) {
       env: { CACHE_PREFIX: `on${pair}`, ADMIN_TOKEN },
     }),
   };
-  const order = ['off', 'on'] as ('off' | 'on')[];
   for (const result of results) {
     for (const side of order) await turn(servers[side], result.read, WARM_UP_SECONDS);
     for (let round = 0; round < rounds; round++) {
@@ -93,19 +94,18 @@ for (let pair = 0; pair < pairs; pair++) {
   for (const side of order) await servers[side].stop();
 }
 
-const mean = (values: number[]) => values.reduce((sum, value) => sum + value) / values.length;
+const quantile = (values: number[], share: number) =>
+  values.toSorted((one, other) => one - other)[Math.floor(values.length * share)] ?? NaN;
 
 console.table(
   results.map(({ name, off, on }) => {
     const costs = off.map((rate, round) => 100 * (1 - (on[round] ?? NaN) / rate));
-    const cost = mean(costs);
-    const error = Math.sqrt(mean(costs.map((one) => (one - cost) ** 2)) / (costs.length - 1));
     return {
       read: name,
-      'req/s without': Math.round(mean(off)),
-      'req/s with': Math.round(mean(on)),
-      'cost, %': cost.toFixed(1),
-      'standard error': error.toFixed(1),
+      'req/s without': Math.round(quantile(off, 0.5)),
+      'req/s with': Math.round(quantile(on, 0.5)),
+      'median cost, %': quantile(costs, 0.5).toFixed(1),
+      'middle half': [0.25, 0.75].map((share) => quantile(costs, share).toFixed(1)).join(' to '),
     };
   }),
 );

@@ -1,5 +1,6 @@
-import { LATENCY_BOUNDS, type Metrics } from './metrics.js';
 import { sum, type Counts } from './counts.js';
+import { LATENCY_BOUNDS } from './latencies.js';
+import type { Metrics } from './metrics.js';
 import type { FieldTraffic } from './traffic.js';
 
 export const STEP_MS = 2000;
@@ -26,16 +27,13 @@ export class History {
   private before: Counts = {};
 
   /** Ends a step, and gives the number of reads since the last. */
-  async record(at: number, metrics: Metrics, fields: FieldTraffic[]): Promise<number> {
+  record(at: number, metrics: Metrics, fields: FieldTraffic[]): number {
     const totals: Counts = {
+      ...metrics.latencies.cumulative(),
       reads: sum(fields.flatMap(({ reads }) => Object.values(reads))),
       misses: sum(fields.map(({ reads }) => reads.source)),
       loads: sum([...metrics.loads.values()].map(({ keys }) => keys)),
     };
-    for (const { labels, value } of (await metrics.requests.get()).values) {
-      const bound = labels['le'];
-      if (bound !== undefined) totals[bound] = (totals[bound] ?? 0) + value;
-    }
     const step = (this.steps[at] ??= {});
     for (const [name, total] of Object.entries(totals)) {
       const added = total - (this.before[name] ?? 0);

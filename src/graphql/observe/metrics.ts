@@ -1,23 +1,11 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Outcome } from '../../cache/reading.js';
 import type { Inspectable } from '../inspectable.js';
 import type { Audit } from './audit.js';
+import { Latencies, LATENCY_BOUNDS } from './latencies.js';
 import { readRedisStats, type RedisStats } from './redis-stats.js';
 import type { Traffic } from './traffic.js';
 
-/** In seconds. */
-export const LATENCY_BOUNDS = [
-  0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
-  0.5, 1, 2.5, 10,
-];
 const WAIT_BOUNDS = LATENCY_BOUNDS.filter((bound) => bound >= 0.001);
-
-const OUTCOME_LABELS = {
-  HIT: { outcome: 'hit' },
-  STALE: { outcome: 'stale' },
-  MISS: { outcome: 'miss' },
-  BYPASS: { outcome: 'bypass' },
-};
 
 /** A value, then its labels in the order of their names. */
 type Sample = readonly [value: number, ...labels: string[]];
@@ -25,12 +13,7 @@ type Sample = readonly [value: number, ...labels: string[]];
 /** Every label's values come from the schema or from a fixed list, never from a request. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly requests = this.histogram(
-    'request_duration_seconds',
-    'Time from the end of a request to its answer.',
-    ['outcome'],
-    LATENCY_BOUNDS,
-  );
+  readonly latencies = new Latencies();
   readonly evictions = { entries: 0, responses: 0 };
   /** The keys that each source was asked for, and the time that it took. */
   readonly loads = new Map<string, { keys: number; ms: number }>();
@@ -41,7 +24,7 @@ export class Metrics {
     traffic: Traffic,
     audit: Audit,
   ) {
-    for (const labels of Object.values(OUTCOME_LABELS)) this.requests.zero(labels);
+    this.registry.registerMetric(this.latencies as unknown as Histogram);
     const byField = (part: 'reads' | 'misses') => () =>
       traffic
         .fields()
@@ -70,10 +53,6 @@ export class Metrics {
     this.followLoads();
     this.followCoherence();
     this.followMemory();
-  }
-
-  answered(outcome: Outcome, arrivedAt: number): void {
-    this.requests.observe(OUTCOME_LABELS[outcome], (performance.now() - arrivedAt) / 1000);
   }
 
   async text(): Promise<string> {
@@ -154,9 +133,15 @@ export class Metrics {
     );
   }
 
-  private histogram(name: string, help: string, labelNames: string[], buckets = WAIT_BOUNDS) {
+  private histogram(name: string, help: string, labelNames: string[]) {
     const registers = [this.registry];
-    return new Histogram({ name: `frescor_${name}`, help, labelNames, buckets, registers });
+    return new Histogram({
+      name: `frescor_${name}`,
+      help,
+      labelNames,
+      buckets: WAIT_BOUNDS,
+      registers,
+    });
   }
 
   private counter(name: string, help: string, labelNames: string[]) {

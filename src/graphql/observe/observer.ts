@@ -58,7 +58,7 @@ export class Observer {
   executed(request: CacheRequest, arrivedAt: number): Usage {
     const { watch } = this;
     if (!watch) return undefined;
-    watch.metrics.answered(request.outcome, arrivedAt);
+    watch.metrics.latencies.answered(request.outcome, arrivedAt);
     watch.audit.executed(request);
     return watch.traffic.executed(request);
   }
@@ -67,7 +67,7 @@ export class Observer {
   hit(usage: Usage, arrivedAt: number): void {
     const { watch } = this;
     if (!watch || !usage) return;
-    watch.metrics.answered('HIT', arrivedAt);
+    watch.metrics.latencies.answered('HIT', arrivedAt);
     watch.traffic.hit(usage, this.cache.runtime.engine.clock.now());
     if (watch.audit.due) watch.audit.hit(usage);
   }

@@ -97,7 +97,7 @@ export class Watch {
   }
 
   async endStep(at: number): Promise<void> {
-    const reads = await this.history.record(at, this.metrics, this.traffic.fields());
+    const reads = this.history.record(at, this.metrics, this.traffic.fields());
     await Promise.all([this.fleet.compareReads(reads), this.fleet.publish(this.snapshot())]);
   }
 
