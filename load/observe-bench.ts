@@ -12,16 +12,17 @@ import { startSubject, type Subject } from './bench/subjects.js';
 import { positive } from './flags.js';
 
 const ADMIN_TOKEN = 'the-benchmarks-own-token';
-const WARM_UP_SECONDS = 1;
+/** As often as the live page asks for its report. */
+const TURN_SECONDS = 2;
 
 const { pairs, rounds, only } = program
   .option(
     '--pairs <n>',
     'pairs of new servers, since no two processes are equally fast',
     positive,
-    6,
+    5,
   )
-  .option('--rounds <n>', 'turns of one second for each server and read', positive, 3)
+  .option('--rounds <n>', 'turns for each server and read', positive, 2)
   .option('--only <read>', 'event, feed or long-tail')
   .parse()
   .opts<{ pairs: number; rounds: number; only?: string }>();
@@ -42,8 +43,8 @@ const READS = {
   },
 };
 
-/** Requests a second. A watched server is also scraped, and asked for its live page's data. */
-async function turn({ port, env }: Subject, read: { query: string }, seconds: number) {
+/** Requests a second. Both servers get the operator's requests, so that the client works equally hard. */
+async function turn({ port, env }: Subject, read: { query: string }) {
   const body = JSON.stringify(read);
   const varied = `math.randomseed(${process.hrtime()[1]})
     local function id() return math.random(${SIZES.small.events}) end
@@ -57,14 +58,15 @@ async function turn({ port, env }: Subject, read: { query: string }, seconds: nu
   // wrk only counts statuses, and this throws on an answer with errors.
   await ask(port, { ...read, token });
   const origin = `http://127.0.0.1:${port}`;
-  const load = run(wrk, ['-t1', '-c64', `-d${seconds}s`, '-s', script, `${origin}/graphql`]);
-  await sleep(seconds * 500);
-  for (const path of 'ADMIN_TOKEN' in env ? ['/metrics', '/cache/report'] : []) {
+  const load = run(wrk, ['-t1', '-c64', `-d${TURN_SECONDS}s`, '-s', script, `${origin}/graphql`]);
+  await sleep(TURN_SECONDS * 500);
+  for (const path of ['/metrics', '/cache/report']) {
     const response = await fetch(origin + path, {
       headers: { authorization: `Bearer ${ADMIN_TOKEN}` },
     });
     await response.text();
-    if (!response.ok) throw new Error(`${path} answered ${response.status}`);
+    if (response.ok !== 'ADMIN_TOKEN' in env)
+      throw new Error(`${path} answered ${response.status}`);
   }
   const report = await load;
   if (/Non-2xx|Socket errors/.test(report)) throw new Error(report);
@@ -85,10 +87,10 @@ for (let pair = 0; pair < pairs; pair++) {
     }),
   };
   for (const result of results) {
-    for (const side of order) await turn(servers[side], result.read, WARM_UP_SECONDS);
+    // A turn to warm up.
+    for (const side of order) await turn(servers[side], result.read);
     for (let round = 0; round < rounds; round++) {
-      for (const side of order.reverse())
-        result[side].push(await turn(servers[side], result.read, 1));
+      for (const side of order.reverse()) result[side].push(await turn(servers[side], result.read));
     }
   }
   for (const side of order) await servers[side].stop();

@@ -2,7 +2,7 @@ import type { Engine, EngineStatus } from '../../cache/engine.js';
 import type { Verdict } from './audit.js';
 import type { Forecast } from './forecast.js';
 import { STEP_MS, type Steps } from './history.js';
-import { askRedis } from './redis-stats.js';
+import { askRedis, type MemoryUse } from './redis-stats.js';
 import type { Sharing } from './trials.js';
 
 export interface Replica extends EngineStatus {
@@ -19,11 +19,7 @@ export interface Snapshot {
     readonly fields: Record<string, Forecast>;
     readonly steps: Steps;
     readonly audits: Record<Verdict, number>;
-    readonly memory: {
-      readonly bytes: number;
-      readonly limitBytes: number;
-      readonly evictions: number;
-    };
+    readonly memory: MemoryUse;
     readonly backlog: number;
   };
 }

@@ -40,6 +40,9 @@ export function forecastOf(
   const bias = oddsOf(real) / oddsOf(asDeclared);
   const corrected = (misses: number) => (reads * bias * misses) / (reads - misses + bias * misses);
 
+  // Under any lifetime, some replica has to load each key once.
+  const unavoidable = causes.cold / trials.fleet.multiple;
+
   const missesAt: Counts = {};
   const loadsAt: Counts = {};
   LIFETIMES.forEach((seconds, trial) => {
@@ -47,7 +50,7 @@ export function forecastOf(
     const predicted = tried((trials.misses[trial] ?? 0) - trials.firstMissesSpared(times));
     const misses = Math.min(
       reads,
-      Math.max(0, real + corrected(predicted) - corrected(asDeclared)),
+      Math.max(unavoidable, real + corrected(predicted) - corrected(asDeclared)),
     );
     missesAt[seconds] = misses;
     loadsAt[seconds] = Math.min(reads, misses + refreshesAt(trial));

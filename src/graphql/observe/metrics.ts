@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Inspectable } from '../inspectable.js';
 import type { Audit } from './audit.js';
 import { Latencies, LATENCY_BOUNDS } from './latencies.js';
-import { readRedisStats, type RedisStats } from './redis-stats.js';
+import { readRedisStats, type MemoryUse } from './redis-stats.js';
 import type { Traffic } from './traffic.js';
 
 const WAIT_BOUNDS = LATENCY_BOUNDS.filter((bound) => bound >= 0.001);
@@ -14,10 +14,10 @@ type Sample = readonly [value: number, ...labels: string[]];
 export class Metrics {
   readonly registry = new Registry();
   readonly latencies = new Latencies();
-  readonly evictions = { entries: 0, responses: 0 };
+  private readonly evictions = { entries: 0, responses: 0 };
   /** The keys that each source was asked for, and the time that it took. */
   readonly loads = new Map<string, { keys: number; ms: number }>();
-  private redis: RedisStats | undefined;
+  private redis: MemoryUse | undefined;
 
   constructor(
     private readonly cache: Inspectable,
@@ -48,11 +48,24 @@ export class Metrics {
       byField('misses'),
     );
     this.collected('audits_total', 'Hits compared with their source.', ['verdict'], () =>
-      samplesOf(Object.entries(audit.verdicts)),
+      Object.entries(audit.verdicts).map(([verdict, count]) => [count, verdict]),
     );
     this.followLoads();
     this.followCoherence();
     this.followMemory();
+  }
+
+  ownMemory(): Record<'entries' | 'responses', MemoryUse> {
+    const { memory, memoryBytes } = this.cache.runtime.engine;
+    const { entries, responses } = this.evictions;
+    return {
+      entries: { bytes: memory.bytes, limitBytes: memoryBytes, evictions: entries },
+      responses: {
+        bytes: this.cache.memo.answers.bytes,
+        limitBytes: memoryBytes / 2,
+        evictions: responses,
+      },
+    };
   }
 
   async text(): Promise<string> {
@@ -111,26 +124,28 @@ export class Metrics {
   }
 
   private followMemory(): void {
-    const { memo, runtime } = this.cache;
-    const { events, memory, memoryBytes } = runtime.engine;
-    events.on('evicted', (store) => this.evictions[store]++);
-    const byStore = (entries: number, responses: number, redis?: number) =>
-      samplesOf(Object.entries({ entries, responses, ...(redis !== undefined && { redis }) }));
-    this.collected('memory_bytes', 'Memory in use.', ['store'], () =>
-      byStore(memory.bytes, memo.answers.bytes, this.redis?.bytes),
-    );
+    this.cache.runtime.engine.events.on('evicted', (store) => this.evictions[store]++);
+    const byStore = (figure: keyof MemoryUse) => () =>
+      Object.entries({ ...this.ownMemory(), redis: this.redis }).flatMap(([store, use]): Sample[] =>
+        !use || (figure === 'limitBytes' && use.limitBytes === 0) ? [] : [[use[figure], store]],
+      );
+    this.collected('memory_bytes', 'Memory in use.', ['store'], byStore('bytes'));
     this.collected(
       'memory_limit_bytes',
-      'Memory allowed; absent for a Redis with no limit.',
+      'Memory allowed, if limited.',
       ['store'],
-      () => byStore(memoryBytes, memoryBytes / 2, this.redis?.limitBytes || undefined),
+      byStore('limitBytes'),
     );
-    this.collected('memory_items', 'Items held in this process.', ['store'], () =>
-      byStore(memory.count, memo.answers.count),
+    this.collected(
+      'evictions_total',
+      'Items dropped for lack of room.',
+      ['store'],
+      byStore('evictions'),
     );
-    this.collected('evictions_total', 'Items dropped for lack of room.', ['store'], () =>
-      byStore(this.evictions.entries, this.evictions.responses, this.redis?.evictions),
-    );
+    this.collected('memory_items', 'Items held in this process.', ['store'], () => [
+      [this.cache.runtime.engine.memory.count, 'entries'],
+      [this.cache.memo.answers.count, 'responses'],
+    ]);
   }
 
   private histogram(name: string, help: string, labelNames: string[]) {
@@ -161,6 +176,3 @@ export class Metrics {
     this.registry.registerMetric(metric);
   }
 }
-
-const samplesOf = (counts: [string, number][]) =>
-  counts.map(([label, count]): Sample => [count, label]);

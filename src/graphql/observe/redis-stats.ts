@@ -5,9 +5,9 @@ import type { RedisClient } from '../../cache/redis/client.js';
 
 const WAIT_MS = 500;
 
-export interface RedisStats {
+export interface MemoryUse {
   readonly bytes: number;
-  /** 0 if Redis has no limit. */
+  /** 0 if there is no limit. */
   readonly limitBytes: number;
   readonly evictions: number;
 }
@@ -22,7 +22,7 @@ export async function askRedis<T>(
 }
 
 /** Summed over the shards. */
-export function readRedisStats(engine: Engine): Promise<RedisStats | undefined> {
+export function readRedisStats(engine: Engine): Promise<MemoryUse | undefined> {
   return askRedis(engine, async (client) => {
     const masters = client instanceof Cluster ? client.nodes('master') : [client];
     const infos = await Promise.all(masters.map((master) => master.info()));

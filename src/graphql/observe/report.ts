@@ -2,7 +2,7 @@ import type { SchemaPlan } from '../policy/plan.js';
 import { addUp } from './counts.js';
 import type { Replica, Snapshot } from './fleet.js';
 import { momentOf, type Moment } from './history.js';
-import type { RedisStats } from './redis-stats.js';
+import type { MemoryUse } from './redis-stats.js';
 import { tuneFields, type FieldTuning } from './tuning.js';
 
 export interface Happening {
@@ -24,7 +24,7 @@ export interface Report extends Omit<Snapshot['counts'], 'fields' | 'steps'> {
   readonly watchedSeconds: number;
   readonly history: readonly Moment[];
   readonly fields: readonly FieldTuning[];
-  readonly redisMemory: RedisStats | undefined;
+  readonly redisMemory: MemoryUse | undefined;
   readonly recent: readonly Happening[];
 }
 

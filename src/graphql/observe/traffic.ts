@@ -68,6 +68,7 @@ export class Traffic {
     for (const read of reading.reads) {
       const field = this.byLabel.get(read.policy.label) ?? this.addField(read);
       if (field.pending++ === 0) fields.push(field);
+      // The usual tier is named outright, which is faster than a lookup.
       if (read.tier === 'memory') field.reads.memory++;
       else field.reads[read.tier]++;
       if (read.tier === 'source') field.misses[read.cause ?? 'cold']++;

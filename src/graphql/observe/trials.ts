@@ -23,7 +23,7 @@ export class Trials {
   realMisses = 0;
   private keysMet = 0;
 
-  constructor(private readonly fleet: Sharing) {}
+  constructor(readonly fleet: Sharing) {}
 
   /** This replica's first read of a key. */
   meet(keys: number, missed: boolean): void {

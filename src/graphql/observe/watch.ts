@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { asError } from '../../cache/source.js';
 import type { Inspectable } from '../inspectable.js';
 import { Audit } from './audit.js';
+import { addUp } from './counts.js';
 import { Fleet, type Snapshot } from './fleet.js';
 import { forecastOf } from './forecast.js';
 import { History, STEP_MS } from './history.js';
@@ -120,8 +121,7 @@ export class Watch {
   }
 
   private snapshot(): Snapshot {
-    const { memo, runtime } = this.cache;
-    const { engine } = runtime;
+    const { engine } = this.cache.runtime;
     const { metrics, approximate } = this;
     const watchedSeconds = (engine.clock.now() - this.startedAt) / 1000;
     const forecasts = this.traffic
@@ -136,11 +136,7 @@ export class Watch {
         fields: Object.fromEntries(forecasts),
         steps: this.history.steps,
         audits: this.audit.verdicts,
-        memory: {
-          bytes: engine.memory.bytes + memo.answers.bytes,
-          limitBytes: engine.memoryBytes * 1.5,
-          evictions: metrics.evictions.entries + metrics.evictions.responses,
-        },
+        memory: Object.values(metrics.ownMemory()).reduce(addUp),
         backlog: engine.redis?.relay.backlog ?? 0,
       },
     };
