@@ -9,7 +9,7 @@ import { startRedis } from '../../tools/redis.js';
 import { leaveServerCore, SERVER_CORE } from '../bench/cores.js';
 import { startFrescor } from '../bench/subjects.js';
 
-const ROUNDS = 3;
+const ROUNDS = 5;
 const TURN_SECONDS = 2;
 
 // Each pair of answers is about the same size.
@@ -89,6 +89,11 @@ const servers = [
     ...(await startShop('load/library-bench/bare-shop.js')),
   },
   { name: 'shop, Express', schema: 'shop', ...(await startShop('examples/shop/main.ts')) },
+  {
+    name: 'Express, fixed answer',
+    schema: 'shop',
+    ...(await startShop('load/library-bench/bare-express.js')),
+  },
 ] as const;
 
 const rows = [];

@@ -15,7 +15,7 @@ function rowOf(id: number, bytes: number) {
   return { ...row, body: textOf(String(id), bytes - JSON.stringify(row).length) };
 }
 
-/** How many keys and bytes the entries add. */
+/** How many keys and bytes the entries add, and to which version of Redis. */
 export async function fill(redis: RedisServer, count: number, bytes: number, tags: number) {
   const clock = new TestClock();
   clock.chance = Math.SQRT1_2;
@@ -43,12 +43,15 @@ export async function fill(redis: RedisServer, count: number, bytes: number, tag
     const read = (name: string) => Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)![1]);
     return { bytes: read('used_memory'), keys: Number(await redis.command('DBSIZE')) };
   };
-  // Redis allocates for each script and command at its first use.
-  await load(-1, 1);
+  // Redis allocates for each script and command at its first use, and keeps room for one batch.
+  await load(-100, 100);
   const before = await used();
   for (let from = 0; from < count; from += 100) await load(from, Math.min(100, count - from));
   // A client's buffers count as used memory.
   await cache.stop();
   const after = await used();
-  return { bytes: after.bytes - before.bytes, keys: after.keys - before.keys };
+  const server = String(await redis.command('INFO', 'server'));
+  // Valkey gives its own version beside a fixed redis_version.
+  const version = [...server.matchAll(/^(?:redis|valkey)_version:(\S+)/gm)].at(-1)![1];
+  return { bytes: after.bytes - before.bytes, keys: after.keys - before.keys, version };
 }

@@ -13,7 +13,7 @@ it.each([
   'is within 15 percent of a real fill: %i entries of %i bytes, with %i tags',
   async (count, valueBytes, tags) => {
     const real = await fill(await startRedis(), count, valueBytes, tags);
-    const { keys, totalBytes } = estimateRedis([{ count, valueBytes, tags }]);
+    const { keys, totalBytes } = estimateRedis([{ count, valueBytes, tags }], real.version);
     expect(keys).toBe(real.keys);
     expect(Math.abs(totalBytes / real.bytes - 1)).toBeLessThan(0.15);
   },

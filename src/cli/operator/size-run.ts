@@ -9,13 +9,14 @@ const FILL = 0.75;
 const amount = (value: number) => bytes.format(value, { unitSeparator: ' ', decimalPlaces: 1 });
 const whole = (value: number) => value.toLocaleString('en-US');
 
-export function runSize(workloads: Workload[], { tags, shard, replicas, json }: SizeFlags): void {
+export function runSize(workloads: Workload[], flags: SizeFlags): void {
+  const { tags, shard, replicas, redis, json } = flags;
   const kinds = workloads.map((workload) => ({ ...workload, tags }));
-  const total = estimateRedis(kinds);
+  const total = estimateRedis(kinds, redis);
   const shards = Math.max(1, Math.ceil(total.totalBytes / FILL / shard));
   const provisionBytes = Math.ceil(total.totalBytes / FILL);
   const nodes = shards * (1 + replicas);
-  const rows = kinds.map((kind) => ({ ...kind, ...estimateRedis([kind]) }));
+  const rows = kinds.map((kind) => ({ ...kind, ...estimateRedis([kind], redis) }));
   if (json) {
     return console.log(
       JSON.stringify({ kinds: rows, ...total, provisionBytes, shards, nodes }, null, 2),

@@ -11,6 +11,7 @@ export interface SizeFlags {
   tags: number;
   shard: number;
   replicas: number;
+  redis: string;
   json?: boolean;
 }
 
@@ -30,6 +31,11 @@ function parseSize(text: string): number {
   const size = isClear && bytes.parse(text.replace(/i/i, ''));
   if (size) return size;
   throw new InvalidArgumentError(`Expected a size such as 300B, 2KB or 1.5GB, but got "${text}".`);
+}
+
+function parseVersion(text: string): string {
+  if (/^\d+(\.\d+){0,2}$/.test(text)) return text;
+  throw new InvalidArgumentError(`Expected a version such as 7 or 8.2, but got "${text}".`);
 }
 
 function addWorkload(text: string, earlier: Workload[] = []): Workload[] {
@@ -60,6 +66,7 @@ export function addSizeCommand(program: Command): void {
         .default(parseSize('25GB'), '25GB'),
     )
     .option('--replicas <count>', 'replicas of each shard', parseCount, 1)
+    .option('--redis <version>', 'the version of Redis; 8.2 and later need less', parseVersion, '7')
     .option('--json', 'print JSON')
     .action(async (workloads: Workload[], flags: SizeFlags) =>
       (await import('./size-run.js')).runSize(workloads, flags),

@@ -23,21 +23,25 @@ const HEADER_BYTES = 62;
 
 /** A key's record in the key table and in the expiry table, and its value's object header. */
 const RECORD_BYTES = 32 + 32 + 16;
+/** From 8.2 on, Redis keeps a key in its value's object. Fitted to fills of 8.8. */
+const COMPACT_RECORD_BYTES = RECORD_BYTES - 38;
 const SLOT_BYTES = 8;
 
 /** Redis's `used_memory` for these entries and their tag tokens. */
-export function estimateRedis(kinds: readonly EntryKind[]): RedisEstimate {
+export function estimateRedis(kinds: readonly EntryKind[], redisVersion = '7'): RedisEstimate {
+  const isCompact = redisVersion.localeCompare('8.2', 'en', { numeric: true }) >= 0;
+  const recordBytes = isCompact ? COMPACT_RECORD_BYTES : RECORD_BYTES;
   let [entries, tokens, entryBytes] = [0, 0, 0];
   for (const { count, valueBytes, tags } of kinds) {
     const stored = HEADER_BYTES + tags * (TOKEN_BYTES + 1) + valueBytes;
     entries += count;
     tokens += count * tags;
-    entryBytes += count * (RECORD_BYTES + allocated(ENTRY_KEY_BYTES) + allocated(stored));
+    entryBytes += count * (recordBytes + allocated(ENTRY_KEY_BYTES) + allocated(stored));
   }
   const keys = entries + tokens;
   // Both tables double when they are full.
   const slotBytes = keys > 0 ? (2 * SLOT_BYTES * 2 ** Math.ceil(Math.log2(keys))) / keys : 0;
-  const perToken = RECORD_BYTES + allocated(TOKEN_KEY_BYTES) + allocated(TOKEN_BYTES) + slotBytes;
+  const perToken = recordBytes + allocated(TOKEN_KEY_BYTES) + allocated(TOKEN_BYTES) + slotBytes;
   entryBytes = Math.round(entryBytes + entries * slotBytes);
   const tokenBytes = Math.round(tokens * perToken);
   return { keys, entryBytes, tokenBytes, totalBytes: entryBytes + tokenBytes };
