@@ -31,6 +31,7 @@ x-settings: &settings
 x-replica: &replica
   build: .
   environment: *settings
+  stop_grace_period: 20s
   depends_on:
     seed:
       condition: service_completed_successfully
