@@ -70,12 +70,15 @@ export class Coherence {
   /** All requests that are waiting share one passage. It never rejects. */
   readonly barrier = sharedRun(async (): Promise<Passage> => {
     const arrivedAt = this.clock.now();
-    const redisTicks = await this.relay?.readLog();
+    let redisTicks = await this.relay?.readLog();
     const overdue = this.outbox && arrivedAt - this.syncedAt > POLL_OVERDUE_MS;
     const gaps = this.relay?.gaps ?? 0;
     if ((overdue || gaps > this.repairedGaps) && !this.outboxFailing) {
+      // A slow Redis is one reason for a late poll, so this counts as the requests' wait for it.
+      const budget = new RedisBudget(redisTicks);
       // Later requests do not wait in turn for a database that is not answering.
-      if ((await within(OVERDUE_WAIT_MS, this.sync())) === undefined) this.noteOutbox(false);
+      if ((await within(OVERDUE_WAIT_MS, this.sync(budget))) === undefined) this.noteOutbox(false);
+      if (redisTicks !== undefined) redisTicks = budget.ticks;
     }
     if (this.blind || gaps > this.repairedGaps) return BLIND;
     if (redisTicks !== undefined) return redisTicks === 0 ? CLEAR : { blind: false, redisTicks };

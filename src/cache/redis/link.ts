@@ -168,8 +168,10 @@ export class RedisLink {
     for (const { budget, sentAt } of this.pending) {
       // The first tick may come before the reply has had a chance to be read.
       if (this.tick - sentAt < 2 || budget.lastCharged === this.tick) continue;
+      // A call that is still waiting at its second tick owes the first as well.
+      budget.ticks += Math.min(2, this.tick - budget.lastCharged);
       budget.lastCharged = this.tick;
-      if (++budget.ticks >= REQUEST_TICKS) return this.fail(new Error('Timed out'));
+      if (budget.ticks >= REQUEST_TICKS) return this.fail(new Error('Timed out'));
     }
   }
 }
