@@ -17,6 +17,7 @@ const HEADINGS = [
   'Stale after a mutation (worst)',
   'Stale after SQL (worst)',
   'p99',
+  'Slowest',
   'Postgres queries',
   'Bounds',
 ];
@@ -27,7 +28,7 @@ const rowOf = (result: Result) => [
   ...[result.stale.mutation, result.stale.sql].map(({ reads, worstMs }) =>
     reads > 0 ? `${whole(reads)} (${whole(Math.ceil(worstMs))} ms)` : '0',
   ),
-  `${whole(result.p99Ms)} ms`,
+  ...[result.p99Ms, result.slowestMs].map((ms) => `${whole(ms)} ms`),
   `${whole(result.queries)} (${result.timesNormal.toFixed(1)}×)`,
   result.broken.length > 0 ? '**broken**' : 'kept',
 ];

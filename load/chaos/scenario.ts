@@ -29,6 +29,7 @@ export interface Result extends Omit<Findings, 'violations'> {
   requests: number;
   failures: number;
   p99Ms: number;
+  slowestMs: number;
   queries: number;
   timesNormal: number;
   /** The bounds that were broken. */
@@ -43,9 +44,9 @@ const AFTERMATH_MS = 1500;
 
 export const loadsEvents = ({ text }: Statement) => text.includes('FROM "public"."events"');
 
-function p99Of(requests: Request[]): number {
+function latencyOf(requests: Request[]) {
   const sorted = requests.map(({ ms }) => ms).sort((a, b) => a - b);
-  return sorted[Math.ceil(sorted.length * 0.99) - 1] ?? 0;
+  return { p99Ms: sorted[Math.ceil(sorted.length * 0.99) - 1] ?? 0, slowestMs: sorted.at(-1) ?? 0 };
 }
 
 const summary = (what: string, [first, ...rest]: unknown[]) =>
@@ -84,7 +85,7 @@ export async function play(
   const failed = requests.filter(({ error }) => error);
   const unexcused = failed.filter((request) => !excuses.some((isDoomed) => isDoomed(request)));
   // The calm that follows a fault would dilute its percentile.
-  const p99Ms = p99Of(requests.filter(({ sentAt }) => sentAt <= recoveredAt));
+  const { p99Ms, slowestMs } = latencyOf(requests.filter(({ sentAt }) => sentAt <= recoveredAt));
   const queries = stack.queries().length;
   const queriesPerMs = queries / elapsedMs;
   const timesNormal = queriesPerMs / (plan.normalQueriesPerMs ?? queriesPerMs);
@@ -104,5 +105,5 @@ export async function play(
   ].filter((line) => typeof line === 'string');
 
   const counts = { requests: requests.length, failures: failed.length, queries, queriesPerMs };
-  return { title: scenario.title, ...findings, ...counts, p99Ms, timesNormal, broken };
+  return { title: scenario.title, ...findings, ...counts, p99Ms, slowestMs, timesNormal, broken };
 }
