@@ -94,10 +94,10 @@ export class Rebuilder {
       if (this.clock.now() - startedAt > DEADLINE_MS) {
         return this.fail(waiting, this.shed(source));
       }
-      waited = true;
       await this.clock.sleep(LOCK_RETRY_MS);
-      // This wait is for the holder's query, not for Redis.
-      budget = new RedisBudget();
+      // Past the first retry, the wait is for the holder's query and not for Redis.
+      if (waited) budget = new RedisBudget();
+      waited = true;
     }
     if (waited) this.events.emit('waited', source.name, this.clock.now() - startedAt);
     if (waiting.length > 0) await this.load(source, waiting);

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { createApp } from '../app/app.js';
 import { openDatabase } from '../app/database/open.js';
 import { startPrivateRedis } from '../app/demo/redis.js';
@@ -33,6 +34,8 @@ function printWelcome({ origin, hasLivePage }: Listening, demo: boolean, redisLi
 
 /** Serves until a signal comes, then stops its parts in the reverse order of their start. */
 export async function serve(env: Env): Promise<void> {
+  // By default V8 lets garbage grow to three times the live heap, and a full cache is a large heap.
+  setFlagsFromString('--heap-growing-percent=50');
   const settings = readSettings(env);
   const demo = !settings.DATABASE_URL;
   const stops: (() => unknown)[] = [];

@@ -51,6 +51,7 @@ export class CacheRequest {
   readonly root: Scope;
   private = false;
   isMutation = false;
+  private hasSettled = false;
   private readonly scopes = new Map<FieldPlan, Scope>();
   private dataLoaders: Map<string, DataLoader<Want, unknown, string>> | undefined;
 
@@ -101,7 +102,10 @@ export class CacheRequest {
   /** Makes the writes committed so far visible, to this request and to every later one. */
   async settle(tags: readonly string[] = []): Promise<void> {
     const { coherence } = this.runtime.engine;
-    await (tags.length > 0 ? coherence.invalidate(tags) : coherence.settle());
+    // On a busy replica, the waits of many writes would add up to a timeout of a healthy Redis.
+    const budget = this.hasSettled ? undefined : this.reading.budget;
+    this.hasSettled = true;
+    await (tags.length > 0 ? coherence.invalidate(tags, budget) : coherence.settle(budget));
     this.reading.blind = coherence.blind;
     this.clearLoaders();
   }
