@@ -42,7 +42,6 @@ async function runStack() {
 
   print(`
   Replicas     ${replicas.map(({ url }) => url).join('  ')}
-  Live page    http://127.0.0.1:${firstPort}/cache
   Redis        ${redis.program.replace(/server$/, 'cli')} -p ${redis.port}
   Postgres     ${join(postgres.bin, 'psql')} ${env.DATABASE_URL}
   ADMIN_TOKEN  ${env.ADMIN_TOKEN}

@@ -21,6 +21,7 @@ interface Subject {
 }
 
 const MAX_FOLDER_DEPTH = 4;
+const SOURCE_FILE = /\.(graphqls?|gql|[cm]?[jt]s)$/;
 
 const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
 
@@ -92,8 +93,7 @@ export async function loadModule(module: string): Promise<Subject> {
 function sourcesIn(folder: string, depth = MAX_FOLDER_DEPTH): string[] {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     const path = join(folder, entry.name);
-    if (entry.isFile())
-      return /\.(graphqls?|gql|[cm]?[jt]s)$/.test(path) ? relative('.', path) : [];
+    if (entry.isFile()) return SOURCE_FILE.test(path) ? relative('.', path) : [];
     const isSkipped = entry.name === 'node_modules' || entry.name.startsWith('.');
     return entry.isDirectory() && !isSkipped && depth > 0 ? sourcesIn(path, depth - 1) : [];
   });

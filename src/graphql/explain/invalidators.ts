@@ -17,8 +17,9 @@ export class Invalidators {
       }
     }
     for (const { coordinate: name, invalidates } of plan.fields.values()) {
-      for (const template of invalidates)
+      for (const template of invalidates) {
         this.all.push({ template, write: { by: 'mutation', name } });
+      }
     }
     for (const template of byCode.map(parseTagTemplate)) {
       this.all.push({ template, write: { by: 'code', name: 'cache.invalidate' } });

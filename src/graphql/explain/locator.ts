@@ -40,8 +40,9 @@ export class Locator {
     for (const file of this.files) {
       const text = readFileSync(file, 'utf8').replaceAll('\r\n', '\n');
       const match = wanted.exec(text);
-      if (match)
-        return `${file}:${text.slice(0, match.index + match[0].length).split('\n').length}`;
+      if (!match) continue;
+      const before = text.slice(0, match.index + match[0].length);
+      return `${file}:${before.split('\n').length}`;
     }
     return undefined;
   }
