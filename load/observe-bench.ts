@@ -80,12 +80,12 @@ const results = Object.entries(READS)
 const order: ('off' | 'on')[] = ['off', 'on'];
 
 for (let pair = 0; pair < pairs; pair++) {
-  const servers = {
-    off: await startSubject('frescor', data.url, { env: { CACHE_PREFIX: `off${pair}` } }),
-    on: await startSubject('frescor', data.url, {
-      env: { CACHE_PREFIX: `on${pair}`, ADMIN_TOKEN },
-    }),
-  };
+  const servers = {} as Record<'off' | 'on', Subject>;
+  // Neither side is always the first to start.
+  for (const side of order.reverse()) {
+    const env = { CACHE_PREFIX: side + pair, ...(side === 'on' && { ADMIN_TOKEN }) };
+    servers[side] = await startSubject('frescor', data.url, { env });
+  }
   for (const result of results) {
     // A turn to warm up.
     for (const side of order) await turn(servers[side], result.read);

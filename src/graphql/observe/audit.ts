@@ -56,8 +56,8 @@ export class Audit {
     if (read && read.tier !== 'source') this.begin(read.entry, context);
   }
 
-  hit({ shadows, varyKey }: Footprint): void {
-    const key = pick(shadows)?.key;
+  hit({ marks, varyKey }: Footprint): void {
+    const key = pick(marks.flatMap(({ shadow }) => shadow ?? []))?.key;
     const entry = key && this.cache.runtime.engine.memory.peek(key);
     if (entry && this.latest?.varyKey === varyKey) this.begin(entry, this.latest.context);
   }

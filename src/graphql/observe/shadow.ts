@@ -2,10 +2,12 @@ import { expiryOf, refreshTimeOf, type Entry, type Policy } from '../../cache/en
 import type { Engine } from '../../cache/engine.js';
 import type { Dependent } from '../../cache/invalidations.js';
 import type { Read } from '../../cache/reading.js';
-import { AS_DECLARED, LIFETIMES, type Trials } from './trials.js';
+import { AS_DECLARED, type Trials } from './trials.js';
 
 export interface Reader {
   readonly policy: Policy;
+  /** The policy of each trial but the last. */
+  readonly tried: readonly Policy[];
   readonly trials: Trials;
 }
 
@@ -41,7 +43,7 @@ export class Shadow implements Dependent {
     this.timing = { key, tags, loadedAt, loadMs, chance, cap, currentAt: 0, value: 0, bytes: 0 };
     for (let trial = 0; trial <= AS_DECLARED; trial++) {
       if (tier === 'source') reader.trials.miss(trial, weight);
-      this.load(trial, reader.policy, tier === 'source' ? now : loadedAt);
+      this.load(trial, reader, tier === 'source' ? now : loadedAt);
     }
     reader.trials.meet(weight, tier === 'source');
     this.remember(entry, reader.policy);
@@ -69,7 +71,8 @@ export class Shadow implements Dependent {
   }
 
   /** A read at `now`, with no invalidation since the last. */
-  advance({ policy, trials }: Reader, now: number): void {
+  advance(reader: Reader, now: number): void {
+    const { trials } = reader;
     let quietUntil = Infinity;
     for (let trial = 0; trial <= AS_DECLARED; trial++) {
       const refreshAt = this.refreshAt[trial] ?? 0;
@@ -78,7 +81,7 @@ export class Shadow implements Dependent {
         const heldMs = refreshAt - (this.loadedAt[trial] ?? 0);
         if (now < missAt) trials.refresh(trial, this.weight);
         else trials.miss(trial, this.weight, now - missAt, heldMs, missAt - refreshAt);
-        this.load(trial, policy, now);
+        this.load(trial, reader, now);
       }
       quietUntil = Math.min(quietUntil, this.refreshAt[trial] ?? 0);
     }
@@ -92,10 +95,9 @@ export class Shadow implements Dependent {
     this.reallyUsableUntil = expiryOf(entry, policy);
   }
 
-  private load(trial: number, declared: Policy, now: number): void {
+  private load(trial: number, reader: Reader, now: number): void {
     const { timing } = this;
-    const seconds = LIFETIMES[trial];
-    const policy = seconds === undefined ? declared : { ...declared, maxAge: seconds * 1000 };
+    const policy = reader.tried[trial] ?? reader.policy;
     timing.loadedAt = this.loadedAt[trial] = now;
     timing.chance = this.engine.clock.random();
     const expiry = expiryOf(timing, policy);

@@ -6,7 +6,7 @@ import { KeySample } from './key-sample.js';
 import type { Privacy } from './privacy.js';
 import { Shadow, type Reader } from './shadow.js';
 import { sourceOf } from './sources.js';
-import { Trials, type Sharing } from './trials.js';
+import { LIFETIMES, Trials, type Sharing } from './trials.js';
 
 /** The reads made under one coordinate's policy. */
 export class FieldTraffic implements Reader {
@@ -19,33 +19,37 @@ export class FieldTraffic implements Reader {
     source: 0,
   };
   readonly misses: Record<MissCause, number> = { cold: 0, expired: 0, invalidated: 0 };
+  readonly tried: readonly Policy[];
   readonly sources = new Set<string>();
   /** Some of its entries have no tags, so its lifetime is how stale it can be. */
   untagged = false;
-  /** Reads by the request that is being counted. */
-  pending = 0;
 
   constructor(
     readonly policy: Policy,
     readonly trials: Trials,
-  ) {}
+  ) {
+    this.tried = LIFETIMES.map((seconds) => ({ ...policy, maxAge: seconds * 1000 }));
+  }
 }
+
+/** A field's read of a key, with the key's shadow if that is in the sample. */
+interface Mark {
+  readonly field: FieldTraffic;
+  readonly shadow: Shadow | null;
+}
+
+/** An entry keeps its latest mark, so that most reads look nothing up and allocate nothing. */
+type Marked = Entry & { mark?: Mark };
 
 /** What a kept response read. It holds no entry, so that it keeps none from being evicted. */
 export interface Footprint {
-  readonly fields: FieldTraffic[];
-  readonly counts: number[];
-  readonly shadows: Shadow[];
-  /** The field that read each shadow. */
-  readonly readers: FieldTraffic[];
+  readonly marks: readonly Mark[];
   readonly varyKey: string;
-  quietUntil: number;
+  /** Until then, a hit changes no trial. Most responses are never hit, so the first sets it. */
+  quietUntil: number | undefined;
   /** Hits that are not yet added to the fields. */
   hits: number;
 }
-
-/** Whether an entry is in the sample is worked out once, and noted on it. */
-type Marked = Entry & { shadow?: Shadow | null };
 
 const MAX_UNCOUNTED = 4096;
 
@@ -61,39 +65,18 @@ export class Traffic {
     private readonly fleet: Sharing,
   ) {}
 
-  executed({ reading, varyKey }: CacheRequest): Footprint {
-    const fields: FieldTraffic[] = [];
-    const shadows: Shadow[] = [];
-    const readers: FieldTraffic[] = [];
-    for (const read of reading.reads) {
-      const field = this.byLabel.get(read.policy.label) ?? this.addField(read);
-      if (field.pending++ === 0) fields.push(field);
-      // The usual tier is named outright, which is faster than a lookup.
-      if (read.tier === 'memory') field.reads.memory++;
-      else field.reads[read.tier]++;
-      if (read.tier === 'source') field.misses[read.cause ?? 'cold']++;
-
-      let { shadow } = read.entry as Marked;
-      if (shadow === null) continue;
-      if (shadow?.weight) shadow.read(read, field, reading.startedAt);
-      else shadow = (read.entry as Marked).shadow = this.meet(read, field, reading.startedAt);
-      if (!shadow) continue;
-      shadows.push(shadow);
-      readers.push(field);
-    }
-    const counts = fields.map((field) => field.pending);
-    for (const field of fields) field.pending = 0;
-    return { fields, counts, shadows, readers, varyKey, quietUntil: 0, hits: 0 };
+  executed({ reading: { reads, startedAt }, varyKey }: CacheRequest): Footprint {
+    const marks = reads.map((read) => this.record(read, startedAt));
+    return { marks, varyKey, quietUntil: undefined, hits: 0 };
   }
 
   hit(footprint: Footprint, now: number): void {
     if (footprint.hits++ === 0 && this.uncounted.push(footprint) > MAX_UNCOUNTED) this.count();
-    if (now < footprint.quietUntil) return;
-    const { shadows, readers } = footprint;
+    if (now < (footprint.quietUntil ?? 0)) return;
     let quietUntil = Infinity;
-    for (let index = 0; index < shadows.length; index++) {
-      const shadow = shadows[index] as Shadow;
-      if (now >= shadow.quietUntil) shadow.advance(readers[index] as FieldTraffic, now);
+    for (const { field, shadow } of footprint.marks) {
+      if (!shadow) continue;
+      if (now >= shadow.quietUntil) shadow.advance(field, now);
       quietUntil = Math.min(quietUntil, shadow.quietUntil);
     }
     footprint.quietUntil = quietUntil;
@@ -106,11 +89,34 @@ export class Traffic {
 
   private count(): void {
     for (const footprint of this.uncounted) {
-      const { fields, counts, hits } = footprint;
-      fields.forEach((field, index) => (field.reads.response += hits * (counts[index] ?? 0)));
+      for (const { field } of footprint.marks) field.reads.response += footprint.hits;
       footprint.hits = 0;
     }
     this.uncounted.length = 0;
+  }
+
+  private record(read: Read, now: number): Mark {
+    const { mark } = read.entry as Marked;
+    const isQuiet =
+      read.tier === 'memory' &&
+      mark?.field.policy.label === read.policy.label &&
+      (!mark.shadow || now < mark.shadow.quietUntil);
+    if (!isQuiet) return this.recordInFull(read, now);
+    mark.field.reads.memory++;
+    return mark;
+  }
+
+  private recordInFull(read: Read, now: number): Mark {
+    const field = this.byLabel.get(read.policy.label) ?? this.addField(read);
+    field.reads[read.tier]++;
+    if (read.tier === 'source') field.misses[read.cause ?? 'cold']++;
+
+    const entry: Marked = read.entry;
+    let shadow = entry.mark?.shadow;
+    if (shadow?.weight) shadow.read(read, field, now);
+    else if (shadow !== null) shadow = this.meet(read, field, now);
+    if (entry.mark?.field !== field || entry.mark.shadow !== shadow) entry.mark = { field, shadow };
+    return entry.mark;
   }
 
   private addField(read: Read): FieldTraffic {
