@@ -58,7 +58,8 @@ async function flush(stage: Stage) {
       .filter((query) => !earlier.has(query) && loadsEvents(query))
       // The last value is the statement's offset.
       .flatMap(({ values }) => values.slice(0, -1).map(Number))
-      .filter((id) => (traffic.writtenAt.get(id) ?? 0) < flushedAt - 1000);
+      // A row that the traffic created is recorded under its list, and may be newer than the flush.
+      .filter((id) => (traffic.writtenAt.get(id) ?? Infinity) < flushedAt - 1000);
     const repeats = loaded.length - new Set(loaded).size;
     if (loaded.length === 0) return 'the flush emptied nothing';
     return repeats > 0 ? `${repeats} unchanged rows were rebuilt twice` : undefined;
