@@ -287,6 +287,9 @@ export class Simulation {
   private async stampede() {
     const { key, after } = this.history.stampede;
     const { rows, tags, policy } = KEYS[key];
+    // A refresh that still waits for a lock would rebuild the key before the count begins.
+    this.clock.advance(25);
+    await this.deliver();
     if (after === 'flush') {
       await this.settleAll();
       await this.redis.admin.flushdb();
