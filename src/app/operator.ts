@@ -24,6 +24,5 @@ export function createOperator({ cache, settings }: App, env: Env): OperatorList
     readOperatorSettings(env);
   const local = !settings.DATABASE_URL && LOOPBACK.test(settings.HOST);
   if (!token && !local) return undefined;
-  // Its tag follows whom the viewer follows; the ranking moves with every like.
-  return cache.operator({ token, local, auditsPerMinute, approximate: ['feed:recommended'] });
+  return cache.operator({ token, local, auditsPerMinute });
 }

@@ -27,6 +27,8 @@ export interface Entry extends Timing, Dependent {
   readonly value: unknown;
   /** The value as a settled promise, made once for all the entry's hits. */
   settled?: Promise<unknown>;
+  /** Room for whoever counts the entry's reads. */
+  mark?: unknown;
   readonly bytes: number;
 }
 

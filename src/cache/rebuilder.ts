@@ -231,6 +231,7 @@ export class Rebuilder {
       currentAt,
       value,
       settled: undefined,
+      mark: undefined,
       loadedAt,
       loadMs,
       chance,

@@ -61,13 +61,14 @@ export class Cache<Context extends object> {
   private readonly persistedQueries: PersistedQueries;
   private readonly limits: Limits;
   private executor: Executor | undefined;
+  private readonly stopping = new AbortController();
   private readonly warmers: (() => Promise<unknown>)[] = [];
 
   constructor(private readonly options: CacheOptions<Context>) {
     this.runtime = new Runtime(options as CacheOptions<Record<string, unknown>>);
-    this.memo = new Memo(this.runtime);
     this.edge = new Edge(this.runtime, options.cdn);
     this.observer = new Observer(this);
+    this.memo = new Memo(this.runtime, this.observer);
     this.persistedQueries = new PersistedQueries(this.runtime);
     this.limits = new Limits(options.limits);
     this.plugin = createPlugin(this);
@@ -183,10 +184,11 @@ export class Cache<Context extends object> {
     await this.runtime.engine.start(version);
     await this.edge.start();
     this.observer.start();
-    startWarming(this.runtime, this.warmers);
+    startWarming(this.runtime, this.warmers, this.stopping.signal);
   }
 
   async stop(): Promise<void> {
+    this.stopping.abort();
     this.observer.stop();
     await this.edge.stop();
     await this.runtime.engine.stop();

@@ -21,6 +21,8 @@ interface CommonLoaderOptions<Key, Value> {
   serves?: readonly string[];
   /** `{key}` is the key; any other `{name}` is a property of the key, or a vary property. */
   tags?: readonly string[] | ((key: Key) => readonly string[]);
+  /** The tags cover only some changes, so `maxAge` is the real bound. It is not audited. */
+  approximate?: boolean;
   /** The time at which a value stops being true with no write, such as a token's expiry. */
   expiresAt?: (value: NonNullable<Value>) => Date | null | undefined;
 }
@@ -71,6 +73,10 @@ export class Loader<Context, Key, Value> {
 
   get tagged(): boolean {
     return typeof this.options.tags === 'function' || this.templates.length > 0;
+  }
+
+  get approximate(): boolean {
+    return this.options.approximate ?? false;
   }
 
   load(context: Context, key: Key): Promise<Value> {

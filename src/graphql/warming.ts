@@ -7,6 +7,7 @@ const LEASE_MS = 30_000;
 export function startWarming(
   { engine, enabled, logger }: Runtime,
   warmers: (() => Promise<unknown>)[],
+  stopping: AbortSignal,
 ) {
   if (!enabled || !engine.stampedeProtection || warmers.length === 0) return;
   let running = false;
@@ -19,7 +20,8 @@ export function startWarming(
       const taken = await engine.tryRedis((redis) => redis.set(lease, '1', 'PX', LEASE_MS, 'NX'));
       if (taken || !engine.redis) for (const warmer of warmers) await warmer();
     } catch (error) {
-      logger.warn(`Warming the cache failed: ${asError(error).message}`);
+      // A host that is stopping closes its database under the warmer.
+      if (!stopping.aborted) logger.warn(`Warming the cache failed: ${asError(error).message}`);
     } finally {
       running = false;
     }

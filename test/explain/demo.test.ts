@@ -32,6 +32,7 @@ it.each([
   ['Post.body', { maxAge: 3600, tags: ['post:{id}'], staleness: { origin: 0 } }],
   ['Post.viewerHasLiked', { scope: 'PRIVATE', staleness: { origin: 0, cdn: null } }],
   ['Query.events', { tags: ['event:{id}', 'events-all', 'events-in:{city_key}'] }],
+  ['Query.recommendedPosts', { boundedByTtl: ['feed:recommended'], staleness: { origin: 630 } }],
   ['Trending.posts', { staleness: { origin: 360, sourceDown: 900 } }],
 ])('explains %s', (wanted, report) => {
   expect(explanation.fields.find(({ coordinate }) => coordinate === wanted)).toMatchObject(report);

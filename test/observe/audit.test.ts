@@ -85,7 +85,7 @@ test.each([
   ['an untagged field', '{ length(id: 1) }'],
   ['an approximate loader', NOTE],
 ])('%s is not audited', async (_, query) => {
-  const server = await start({}, { token: TOKEN, auditsPerMinute: 0, approximate: ['note'] });
+  const server = await start({}, { token: TOKEN, auditsPerMinute: 0 }, true);
   await server.client.data(query);
   await writeUnseen(CHANGE);
   await auditHit(server, query);

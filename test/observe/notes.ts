@@ -21,7 +21,11 @@ export function useHost() {
     `DELETE FROM notes; INSERT INTO notes VALUES (1, 'first'), (2, 'second')`,
   );
 
-  async function start(options: CacheOptions<any> = {}, operator?: OperatorOptions) {
+  async function start(
+    options: CacheOptions<any> = {},
+    operator?: OperatorOptions,
+    approximate = false,
+  ) {
     const { db, redis, prefix, clock } = servers;
     const queries = watchQueries(db.sql);
     const resolvers = (cache: any) => {
@@ -29,6 +33,7 @@ export function useHost() {
         name: 'note',
         serves: ['Note'],
         tags: ['note:{key}'],
+        approximate,
         load: (ids: string[]) => queries.sql('SELECT * FROM notes WHERE id = ANY($1)', [ids]),
         keyOf: (note: any) => note.id,
       });

@@ -107,6 +107,8 @@ export function createFeedLoaders({ db, cache }: Services) {
       name: 'feed:recommended',
       serves: ['Query.recommendedPosts'],
       tags: ['following:{key}'],
+      // The tag follows the viewer's own follows, and not other people's follows or posts.
+      approximate: true,
       loadOne: (userId: string) => findRecommended(db, userId),
     }),
 

@@ -1,12 +1,11 @@
 import type { TagTemplate } from '../../cache/tags.js';
 import type { Inspectable } from '../inspectable.js';
 import type { Mistake } from '../policy/mistakes.js';
-import type { FieldPlan, SchemaPlan } from '../policy/plan.js';
+import { reachableFields, type FieldPlan, type SchemaPlan } from '../policy/plan.js';
 import type { Invalidators } from './invalidators.js';
 import type { Locator } from './locator.js';
 import type { Origins } from './origins.js';
 import type { Behaviour } from './probe.js';
-import { reachableFields } from './reachable.js';
 
 interface Evidence {
   readonly cache: Inspectable;

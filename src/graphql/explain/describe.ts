@@ -1,4 +1,5 @@
 import { retentionOf } from '../../cache/entry.js';
+import { plainName } from '../plain-name.js';
 import type { FieldPlan } from '../policy/plan.js';
 import type { Invalidators } from './invalidators.js';
 import type { Origin } from './origins.js';
@@ -20,7 +21,8 @@ export function describeUse(
     .filter(({ policy }) => policy.maxAge > 0)
     .map((origin) => {
       const writes = origin.tags.flatMap((tag) => invalidators.of(tag));
-      const isCovered = writes.some((write) => !ignores(write, field));
+      const isCovered =
+        !origin.loader?.approximate && writes.some((write) => !ignores(write, field));
       return { name: origin.name, writes, isCovered, ...boundsOf(origin, isCovered, purgeMs ?? 0) };
     });
   const worst = (name: keyof Staleness) =>
@@ -44,11 +46,8 @@ export function describeUse(
   };
 }
 
-const spelling = (name: string) => name.replaceAll('_', '').toLowerCase();
-
-/** A property is taken to be the column of its name, as `viewCount` is `view_count`. */
 function ignores({ except = [] }: Invalidator, { hasResolver, field }: FieldPlan): boolean {
-  return !hasResolver && except.map(spelling).includes(spelling(field.name));
+  return !hasResolver && except.map(plainName).includes(plainName(field.name));
 }
 
 /** In milliseconds. */

@@ -10,7 +10,7 @@ import {
 } from 'graphql';
 import { Cache } from '../cache.js';
 import { worstStalenessMs, type CdnKind } from '../edge/timing.js';
-import type { FieldPlan, SchemaPlan } from '../policy/plan.js';
+import { reachableFields, type FieldPlan, type SchemaPlan } from '../policy/plan.js';
 import { scopeOf } from '../scope.js';
 import { findMistakes } from './check.js';
 import { describeUse } from './describe.js';
@@ -18,7 +18,6 @@ import { Invalidators } from './invalidators.js';
 import { Locator } from './locator.js';
 import { Origins } from './origins.js';
 import { probe, type Behaviour } from './probe.js';
-import { reachableFields } from './reachable.js';
 import type { Explanation, OperationReport } from './report.js';
 import { Uses, type Use } from './uses.js';
 

@@ -14,7 +14,9 @@ export function untaggedFields(cache: Pick<Inspectable, 'loaders'>, plan: Schema
     )
     .filter((field) => {
       const serving = loaders.filter((loader) => loader.fields.has(field));
-      return serving.length > 0 ? serving.some(({ tagged }) => !tagged) : field.tags.length === 0;
+      return serving.length > 0
+        ? serving.some(({ tagged, approximate }) => !tagged || approximate)
+        : field.tags.length === 0;
     })
     .map(({ coordinate }) => coordinate);
 }

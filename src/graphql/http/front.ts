@@ -9,7 +9,7 @@ import type { PersistedQueries } from '../edge/persisted-queries.js';
 import type { Executor } from '../executor.js';
 import { isThenable } from '../fields/resolution.js';
 import type { Limits } from '../limits/limits.js';
-import type { Observer, Usage } from '../observe/observer.js';
+import type { Observer } from '../observe/observer.js';
 import { CacheRequest } from '../request.js';
 import type { Runtime } from '../runtime.js';
 import { Envelopes, type Envelope } from './envelopes.js';
@@ -125,8 +125,8 @@ export class Front<Context extends object, Request extends Incoming> {
       validity: cacheRequest.validity(),
     };
     send(edge, exchange.response, answer, cacheRequest.outcome);
-    const usage = observer.executed(cacheRequest, exchange.arrivedAt);
-    this.keep(exchange, envelope, answer, cacheRequest, usage);
+    observer.executed(cacheRequest, exchange.arrivedAt);
+    this.keep(exchange, envelope, answer, cacheRequest);
   }
 
   private async executeInApollo(exchange: Exchange<Context>, body: unknown, handoff: Handoff) {
@@ -147,10 +147,10 @@ export class Front<Context extends object, Request extends Incoming> {
     const validity = succeeded && plain ? handoff.request.validity() : undefined;
     const answer = { body: toBytes(reply.body.string), contentType, validity };
     send(this.parts.edge, response, answer, handoff.request.outcome, status);
-    const usage = this.parts.observer.executed(handoff.request, exchange.arrivedAt);
+    this.parts.observer.executed(handoff.request, exchange.arrivedAt);
 
     const envelope = succeeded && this.envelopes.accept(request, contentType);
-    if (envelope) this.keep(exchange, envelope, answer, handoff.request, usage);
+    if (envelope) this.keep(exchange, envelope, answer, handoff.request);
   }
 
   private async askApollo(
@@ -174,14 +174,13 @@ export class Front<Context extends object, Request extends Incoming> {
     { context, payload, key: knownKey }: Exchange<Context>,
     envelope: Envelope,
     answer: Answer,
-    { reading }: CacheRequest,
-    usage: Usage,
+    request: CacheRequest,
   ): void {
     // Another plugin may refuse a request for any reason, and a hit would not ask it.
     if (!answer.validity || (this.otherHooks() && !this.options.hitsSkipPlugins)) return;
     const perCaller = answer.validity.private || this.otherHooks();
     const key = knownKey ?? this.memoKey(envelope, context, payload);
-    this.parts.memo.keep(key, perCaller ? context : undefined, answer, reading, usage);
+    this.parts.memo.keep(key, perCaller ? context : undefined, answer, request);
   }
 
   private memoKey(envelope: Envelope, context: Context, payload: string): string {

@@ -1,8 +1,8 @@
 import type { Dependent } from '../../cache/invalidations.js';
 import { nonce } from '../../cache/nonce.js';
 import { SegmentedLru } from '../../cache/segmented-lru.js';
-import type { Usage } from '../observe/observer.js';
-import type { Validity } from '../request.js';
+import type { Observer, Usage } from '../observe/observer.js';
+import type { CacheRequest, Validity } from '../request.js';
 import type { Runtime } from '../runtime.js';
 
 /** A finished response. Its body is UTF-8 bytes in a latin1 string, which Node sends in one write. */
@@ -37,7 +37,10 @@ export class Memo {
   readonly answers: SegmentedLru<KeptAnswer | PerCaller>;
   private full = false;
 
-  constructor(private readonly runtime: Runtime) {
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly observer: Observer,
+  ) {
     const { memoryBytes, events } = runtime.engine;
     this.answers = new SegmentedLru(memoryBytes / 2, () => {
       this.full = true;
@@ -61,13 +64,13 @@ export class Memo {
     requestKey: string,
     context: object | undefined,
     { body, contentType, validity }: Answer,
-    { sequence, refreshAt }: { sequence: number; refreshAt: number },
-    usage: Usage,
+    request: CacheRequest,
   ): void {
     if (!validity) return;
     const key = context ? this.callerKey(this.perCaller(requestKey), context) : requestKey;
     if (key === undefined || !this.admits(key)) return;
     const { tags } = validity;
+    const { sequence, refreshAt } = request.reading;
     const kept: KeptAnswer = {
       body,
       contentType,
@@ -76,7 +79,7 @@ export class Memo {
       currentAt: sequence,
       refreshAt,
       bytes: OVERHEAD_BYTES + key.length + body.length + tags.length * BYTES_PER_TAG,
-      usage,
+      usage: this.observer.usageOf(request),
       headers: undefined,
       headersUntil: 0,
     };

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Entry } from '../../cache/entry.js';
 import { isRecord } from '../../cache/keys.js';
 import type { Inspectable } from '../inspectable.js';
+import { plainName } from '../plain-name.js';
 import { CacheRequest } from '../request.js';
 import { isTableTag, loaderOf } from './sources.js';
 import type { Footprint } from './traffic.js';
@@ -16,7 +17,6 @@ export type Verdict = 'fresh' | 'raced' | 'declared' | 'inconclusive' | 'violati
 const GRACE_MS = 2000;
 
 const pick = <T>(items: readonly T[]) => items[Math.floor(Math.random() * items.length)];
-const plainName = (name: string) => name.replaceAll('_', '').toLowerCase();
 
 /** Compares an occasional hit with its source, one at a time, and evicts what is wrong. */
 export class Audit {
@@ -36,7 +36,6 @@ export class Audit {
 
   constructor(
     private readonly cache: Inspectable,
-    private readonly approximate: readonly string[],
     private readonly onViolation: (source: string, tags: readonly string[]) => void,
   ) {}
 
@@ -66,7 +65,7 @@ export class Audit {
     // An untagged entry may differ from its source for as long as it lives.
     if (entry.tags.length === 0 || entry.argument === undefined) return;
     const loader = loaderOf(this.cache, entry.key);
-    if (!loader || this.approximate.includes(loader.name)) return;
+    if (!loader || loader.approximate) return;
     const { runtime } = this.cache;
     const load = async () => {
       const request = new CacheRequest(runtime, context, { blind: true, redisTicks: 0 });

@@ -23,7 +23,6 @@ const PRIOR_MISSES = 50;
 export function forecastOf(
   field: FieldTraffic,
   metrics: Metrics,
-  approximate: readonly string[],
   watchedSeconds: number,
 ): Forecast {
   const { trials, sources } = field;
@@ -66,7 +65,7 @@ export function forecastOf(
     savedMs: (reads - loads) * msPerKey,
     missesAt,
     loadsAt,
-    untagged: Number(field.untagged || approximate.some((name) => sources.has(name))),
+    untagged: Number(field.untagged),
   };
 }
 

@@ -55,12 +55,16 @@ export class Observer {
   }
 
   /** Called once for each executed operation. `arrivedAt` is from `performance.now()`. */
-  executed(request: CacheRequest, arrivedAt: number): Usage {
+  executed(request: CacheRequest, arrivedAt: number): void {
     const { watch } = this;
-    if (!watch) return undefined;
+    if (!watch) return;
     watch.metrics.latencies.answered(request.outcome, arrivedAt);
     watch.audit.executed(request);
-    return watch.traffic.executed(request);
+    watch.traffic.executed(request);
+  }
+
+  usageOf(request: CacheRequest): Usage {
+    return this.watch?.traffic.footprintOf(request);
   }
 
   /** Called for each memo hit, so it must cost next to nothing. */

@@ -1,4 +1,3 @@
-import { tableTag } from '../../cache/tags.js';
 import type { Inspectable } from '../inspectable.js';
 
 /** The loader that an entry's key belongs to: the one with the longest name that begins it. */
@@ -16,5 +15,5 @@ export function sourceOf(cache: Inspectable, key: string): string {
 }
 
 export function isTableTag({ runtime }: Inspectable, tag: string): boolean {
-  return runtime.engine.tables.some(({ table }) => tableTag(table) === tag);
+  return runtime.engine.tables.some(({ ownTag }) => ownTag === tag);
 }

@@ -21,7 +21,7 @@ export class FieldTraffic implements Reader {
   readonly misses: Record<MissCause, number> = { cold: 0, expired: 0, invalidated: 0 };
   readonly tried: readonly Policy[];
   readonly sources = new Set<string>();
-  /** Some of its entries have no tags, so its lifetime is how stale it can be. */
+  /** Tags do not cover all changes to its entries, so its lifetime is how stale it can be. */
   untagged = false;
 
   constructor(
@@ -65,8 +65,16 @@ export class Traffic {
     private readonly fleet: Sharing,
   ) {}
 
-  executed({ reading: { reads, startedAt }, varyKey }: CacheRequest): Footprint {
-    const marks = reads.map((read) => this.record(read, startedAt));
+  executed({ reading: { reads, startedAt } }: CacheRequest): void {
+    for (const read of reads) this.record(read, startedAt);
+  }
+
+  /** For a request that `executed` has just counted. */
+  footprintOf({ reading, varyKey }: CacheRequest): Footprint {
+    const marks = reading.reads.map((read): Mark => {
+      const [field, { mark }] = [this.fieldOf(read), read.entry as Marked];
+      return mark?.field === field ? mark : { field, shadow: mark?.shadow ?? null };
+    });
     return { marks, varyKey, quietUntil: undefined, hits: 0 };
   }
 
@@ -95,28 +103,30 @@ export class Traffic {
     this.uncounted.length = 0;
   }
 
-  private record(read: Read, now: number): Mark {
+  private record(read: Read, now: number): void {
     const { mark } = read.entry as Marked;
     const isQuiet =
       read.tier === 'memory' &&
       mark?.field.policy.label === read.policy.label &&
       (!mark.shadow || now < mark.shadow.quietUntil);
-    if (!isQuiet) return this.recordInFull(read, now);
-    mark.field.reads.memory++;
-    return mark;
+    if (isQuiet) mark.field.reads.memory++;
+    else this.recordInFull(read, now);
   }
 
-  private recordInFull(read: Read, now: number): Mark {
-    const field = this.byLabel.get(read.policy.label) ?? this.addField(read);
+  private recordInFull(read: Read, now: number): void {
+    const field = this.fieldOf(read);
     field.reads[read.tier]++;
     if (read.tier === 'source') field.misses[read.cause ?? 'cold']++;
 
-    const entry: Marked = read.entry;
+    const entry = read.entry as Marked;
     let shadow = entry.mark?.shadow;
     if (shadow?.weight) shadow.read(read, field, now);
     else if (shadow !== null) shadow = this.meet(read, field, now);
     if (entry.mark?.field !== field || entry.mark.shadow !== shadow) entry.mark = { field, shadow };
-    return entry.mark;
+  }
+
+  private fieldOf(read: Read): FieldTraffic {
+    return this.byLabel.get(read.policy.label) ?? this.addField(read);
   }
 
   private addField(read: Read): FieldTraffic {
@@ -128,7 +138,8 @@ export class Traffic {
 
   private learn(read: Read, field: FieldTraffic, source: string): void {
     field.sources.add(source);
-    field.untagged ||= read.entry.tags.length === 0;
+    field.untagged ||=
+      read.entry.tags.length === 0 || !!this.cache.loaders.get(source)?.approximate;
     this.privacy.learn(read);
   }
 

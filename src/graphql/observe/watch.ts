@@ -17,8 +17,6 @@ import { Traffic } from './traffic.js';
 export interface WatchOptions {
   /** How many hits a minute each replica compares with their source: 30, or 0 for none. */
   auditsPerMinute?: number;
-  /** Loaders whose tags cover only some of their changes, so that a difference is no fault. */
-  approximate?: readonly string[];
 }
 
 const SWEEP_MS = 60_000;
@@ -33,7 +31,6 @@ export class Watch {
   private readonly recent = new Recent();
   private readonly fleet: Fleet;
   private readonly name = `${hostname()}/${randomUUID().slice(0, 8)}`;
-  private readonly approximate: readonly string[];
   private readonly auditsPerMinute: number;
   private readonly startedAt: number;
   private intervals: NodeJS.Timeout[] = [];
@@ -41,19 +38,18 @@ export class Watch {
 
   constructor(
     readonly cache: Inspectable,
-    { auditsPerMinute = 30, approximate = [] }: WatchOptions,
+    { auditsPerMinute = 30 }: WatchOptions,
   ) {
     const { engine, logger } = cache.runtime;
     if (!(auditsPerMinute >= 0 && auditsPerMinute <= 6000)) {
       throw new TypeError(`Expected auditsPerMinute from 0 to 6000, but got ${auditsPerMinute}.`);
     }
     this.auditsPerMinute = auditsPerMinute;
-    this.approximate = approximate;
     this.startedAt = engine.clock.now();
     this.privacy = new Privacy(cache);
     this.fleet = new Fleet(engine);
     this.traffic = new Traffic(cache, this.privacy, this.fleet);
-    this.audit = new Audit(cache, approximate, (source, tags) => {
+    this.audit = new Audit(cache, (source, tags) => {
       this.recent.add('violation', source, tags);
       const shown = JSON.stringify(tags.map((tag) => this.privacy.tag(tag)));
       logger.warn(
@@ -66,10 +62,6 @@ export class Watch {
   }
 
   start(): void {
-    const unknown = this.approximate.find((name) => !this.cache.loaders.has(name));
-    if (unknown !== undefined) {
-      throw new TypeError(`Expected loaders' names in approximate, but got "${unknown}".`);
-    }
     this.intervals = [setInterval(() => this.sweep(), SWEEP_MS).unref()];
     if (this.auditsPerMinute > 0) {
       this.intervals.push(
@@ -122,14 +114,11 @@ export class Watch {
 
   private snapshot(): Snapshot {
     const { engine } = this.cache.runtime;
-    const { metrics, approximate } = this;
+    const { metrics } = this;
     const watchedSeconds = (engine.clock.now() - this.startedAt) / 1000;
     const forecasts = this.traffic
       .fields()
-      .map(
-        (field) =>
-          [field.policy.label, forecastOf(field, metrics, approximate, watchedSeconds)] as const,
-      );
+      .map((field) => [field.policy.label, forecastOf(field, metrics, watchedSeconds)] as const);
     return {
       replica: { name: this.name, at: Date.now(), watchedSeconds, ...engine.status() },
       counts: {

@@ -182,15 +182,22 @@ export function childrenOf({ schema, fields }: SchemaPlan, { returns }: FieldPla
     .flatMap((coordinate) => fields.get(coordinate) ?? []);
 }
 
-function reachableFromQuery(plan: SchemaPlan): Set<FieldPlan> {
+/** The fields that a query can reach through fields that all pass the test. */
+export function reachableFields(
+  plan: SchemaPlan,
+  passes: (field: FieldPlan) => boolean = () => true,
+): Set<FieldPlan> {
   const query = plan.schema.getQueryType();
-  const reached = new Set([...plan.fields.values()].filter(({ parent }) => parent === query));
-  for (const field of reached) for (const child of childrenOf(plan, field)) reached.add(child);
+  const roots = [...plan.fields.values()].filter(({ parent }) => parent === query);
+  const reached = new Set(roots.filter(passes));
+  for (const field of reached) {
+    for (const child of childrenOf(plan, field).filter(passes)) reached.add(child);
+  }
   return reached;
 }
 
 function inheritPolicies(plan: SchemaPlan): void {
-  const shortestFirst = [...reachableFromQuery(plan)]
+  const shortestFirst = [...reachableFields(plan)]
     .filter((field) => !field.inherits)
     .sort((one, other) => one.policy.maxAge - other.policy.maxAge);
   const assigned = new Set<FieldPlan>();
@@ -207,7 +214,7 @@ function inheritPolicies(plan: SchemaPlan): void {
 
 /** Some schemas group their mutations under a namespace, so a write need not be at the root. */
 function markWriters(plan: SchemaPlan): void {
-  const readable = reachableFromQuery(plan);
+  const readable = reachableFields(plan);
   for (const field of plan.fields.values()) {
     const takesInput = field.field.args.length > 0 || field.invalidates.length > 0;
     field.writes =
