@@ -28,7 +28,7 @@ export interface EngineOptions {
   prefix?: string;
   /** Off, there is no lock, shared flight, early refresh, stale serving or warming. */
   stampedeProtection?: boolean;
-  /** Bytes for entries in memory. Finished responses may take half as much again. */
+  /** Bytes for entries in memory. Finished responses may take a quarter as much again. */
   memoryBytes?: number;
   rebuilds?: Partial<RebuildLimit>;
   types?: ValueTypes;
@@ -60,7 +60,7 @@ export class Engine {
   constructor(options: EngineOptions) {
     const { events, invalidations } = this;
     const { prefix = 'frescor', tables = [], clock = systemClock, sql } = options;
-    const { stampedeProtection = true, memoryBytes = 64 * 2 ** 20 } = options;
+    const { stampedeProtection = true, memoryBytes = 96 * 2 ** 20 } = options;
     if (!/^[\w.:-]+$/.test(prefix)) {
       throw new TypeError(`Expected a prefix of letters, digits and _.:- but got "${prefix}".`);
     }

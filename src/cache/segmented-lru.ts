@@ -10,7 +10,10 @@ export class SegmentedLru<V extends { readonly bytes: number }> {
   private readonly probation: LRUCache<string, V>;
   private readonly protected: LRUCache<string, V>;
 
-  constructor(maxBytes: number, onEvict?: () => void) {
+  constructor(
+    readonly maxBytes: number,
+    onEvict?: () => void,
+  ) {
     const sizeCalculation = (value: V) => value.bytes;
     const probationBytes = Math.ceil(maxBytes * PROBATION_SHARE);
     this.probation = new LRUCache({

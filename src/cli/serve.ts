@@ -32,10 +32,16 @@ function printWelcome({ origin, hasLivePage }: Listening, demo: boolean, redisLi
   console.log(lines.join('\n'));
 }
 
-/** Serves until a signal comes, then stops its parts in the reverse order of their start. */
-export async function serve(env: Env): Promise<void> {
+function tuneHeap(): void {
   // By default V8 lets garbage grow to three times the live heap, and a full cache is a large heap.
   setFlagsFromString('--heap-growing-percent=50');
+  // From the slow requests of a cold start, V8 would conclude that every request's data is long-lived.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+}
+
+/** Serves until a signal comes, then stops its parts in the reverse order of their start. */
+export async function serve(env: Env): Promise<void> {
+  tuneHeap();
   const settings = readSettings(env);
   const demo = !settings.DATABASE_URL;
   const stops: (() => unknown)[] = [];

@@ -249,3 +249,21 @@ test('a flood of one-off queries evicts nothing that is in use, and compiles not
   for (const query of hot) await everyPath(a, query);
   expect(echo).toHaveBeenCalledTimes(83);
 });
+
+test('a response is seldom kept again if the one before it was never used', async () => {
+  const typeDefs = 'type Query { name: String @cacheControl(maxAge: 600, tags: ["name"]) }';
+  const a = await start(appOf(typeDefs, { Query: { name: async () => 'lamp' } }));
+  const executions = vi.spyOn(a.engine, 'begin');
+  async function executionsOf(reads: number) {
+    await a.cache.invalidate(['name']);
+    executions.mockClear();
+    for (let read = 0; read < reads; read++) await a.client.data('{ name }');
+    return executions.mock.calls.length;
+  }
+  const chance = vi.spyOn(a.engine.clock, 'random').mockReturnValue(0.5);
+  expect([await executionsOf(3), await executionsOf(1)]).toEqual([1, 1]);
+  expect(await executionsOf(3)).toBe(3);
+  chance.mockReturnValue(0.1);
+  expect(await executionsOf(3)).toBe(1);
+  chance.mockRestore();
+});

@@ -16,6 +16,7 @@ export interface KeptAnswer extends Answer, Dependent {
   readonly refreshAt: number;
   readonly bytes: number;
   readonly usage: Usage;
+  wasHit: boolean;
   /** The headers of a hit, made once and used until `headersUntil`. */
   headers: string[] | undefined;
   headersUntil: number;
@@ -29,8 +30,8 @@ interface PerCaller {
 
 const OVERHEAD_BYTES = 700;
 const BYTES_PER_TAG = 48;
-/** When full, the memo takes one new request in this many. One that recurs soon gets in. */
-const ADMIT_ONE_IN = 8;
+/** The share of doubtful answers that is kept. A request that recurs soon gets in all the same. */
+const ADMITTED_SHARE = 1 / 8;
 
 /** Finished responses, kept until a tag that they read is invalidated or a part is due. */
 export class Memo {
@@ -42,7 +43,7 @@ export class Memo {
     private readonly observer: Observer,
   ) {
     const { memoryBytes, events } = runtime.engine;
-    this.answers = new SegmentedLru(memoryBytes / 2, () => {
+    this.answers = new SegmentedLru(memoryBytes / 4, () => {
       this.full = true;
       events.emit('evicted', 'responses');
     });
@@ -56,7 +57,9 @@ export class Memo {
       kept = own === undefined ? undefined : this.answers.get(own);
     }
     if (!kept || 'name' in kept || now >= kept.refreshAt) return undefined;
-    return this.runtime.engine.invalidations.isCurrent(kept) ? kept : undefined;
+    if (!this.runtime.engine.invalidations.isCurrent(kept)) return undefined;
+    kept.wasHit = true;
+    return kept;
   }
 
   /** With a context, the answer is kept for that caller alone. */
@@ -80,15 +83,18 @@ export class Memo {
       refreshAt,
       bytes: OVERHEAD_BYTES + key.length + body.length + tags.length * BYTES_PER_TAG,
       usage: this.observer.usageOf(request),
+      wasHit: false,
       headers: undefined,
       headersUntil: 0,
     };
     if (this.runtime.engine.invalidations.isCurrent(kept)) this.answers.set(key, kept);
   }
 
+  /** Answers that are kept and never used are costly garbage, and each collection delays requests. */
   private admits(key: string): boolean {
-    if (!this.full || this.answers.peek(key)) return true;
-    return this.runtime.engine.clock.random() < 1 / ADMIT_ONE_IN;
+    const previous = this.answers.peek(key);
+    const isPromising = previous ? 'name' in previous || previous.wasHit : !this.full;
+    return isPromising || this.runtime.engine.clock.random() < ADMITTED_SHARE;
   }
 
   private perCaller(key: string): PerCaller {

@@ -56,15 +56,12 @@ export class Metrics {
   }
 
   ownMemory(): Record<'entries' | 'responses', MemoryUse> {
-    const { memory, memoryBytes } = this.cache.runtime.engine;
+    const { memory } = this.cache.runtime.engine;
+    const { answers } = this.cache.memo;
     const { entries, responses } = this.evictions;
     return {
-      entries: { bytes: memory.bytes, limitBytes: memoryBytes, evictions: entries },
-      responses: {
-        bytes: this.cache.memo.answers.bytes,
-        limitBytes: memoryBytes / 2,
-        evictions: responses,
-      },
+      entries: { bytes: memory.bytes, limitBytes: memory.maxBytes, evictions: entries },
+      responses: { bytes: answers.bytes, limitBytes: answers.maxBytes, evictions: responses },
     };
   }
 
