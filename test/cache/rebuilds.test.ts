@@ -95,3 +95,18 @@ test('a query that never answers does not hold its key for ever', async () => {
   expect(await stuck).toEqual(new Error('"note" gave no answer in 30 s.'));
   expect(await a.read(1)).toBe('old');
 });
+
+test('a huge batch is one query, and reaches Redis in commands of 500 keys', async () => {
+  const [a, b] = await startPair();
+  const ids = Array.from({ length: 1200 }, (_, n) => n);
+  const wants = ids.map((id) => ({ key: `note:${id}`, argument: id, policy: seconds(60) }));
+  const readAll = async ({ engine, source }: typeof a) =>
+    engine.reader.read(source, wants, engine.begin(await engine.coherence.barrier()));
+  const commands = vi.spyOn(a.engine.redis!.relay.link, 'bySlot');
+
+  const values = await readAll(a);
+  expect(await readAll(b)).toEqual(values);
+  expect([a.queries.count, b.queries.count]).toEqual([1, 0]);
+  // The tokens of 500 notes come with that of their table.
+  expect(Math.max(...commands.mock.calls.map(([items]) => items.length))).toBe(501);
+});

@@ -141,6 +141,7 @@ export function useNotes() {
       engine,
       queries,
       polls,
+      source,
       request,
       read: async (id: number, policy?: Policy) => (await request(id, policy)).value,
       /** What a mutation does. */

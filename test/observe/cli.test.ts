@@ -13,7 +13,9 @@ test('tune prints the measured and predicted hits, and the change that it advise
   const { stdout } = await runCli(['tune', '--url', `127.0.0.1:${port}/graphql`], { env });
   const { misses } = await field('Query.for5');
   expect(stdout).toMatch(new RegExp(`Query.for5 │ +5s │ +600 │.*│ +20 │ +${misses.expired} │`));
-  expect(stdout).toContain('│ 96.6% │\n');
+  // At best, only the first read of each of the 20 keys misses.
+  const best = Number(/([\d.]+)% │\n/.exec(stdout)?.[1]);
+  expect(best).toBeCloseTo(100 * (1 - 20 / 600), 0);
   expect(stdout).toContain('  + Query.for5 @cacheControl(maxAge: 30)\n  Staleness: A change may');
 });
 

@@ -3,10 +3,15 @@ import { nonce } from '../nonce.js';
 import type { RedisBudget, RedisLink, Script } from './link.js';
 
 export const LOCK_MS = 2000;
-const KEYS_PER_DELETE = 1000;
+const ITEMS_PER_TURN = 500;
 
 export interface StoredEntry extends Timing {
   readonly encoded: string;
+}
+
+interface Wanted {
+  readonly key: string;
+  readonly tags: readonly string[];
 }
 
 export interface Lookup {
@@ -95,9 +100,18 @@ export class RedisStore {
     this.fillScript = link.script('fillEntries', FILL);
   }
 
-  /** Reads entries and their tokens in one round trip. Tokens are made to outlive `retention`. */
-  async lookUp(
-    wanted: readonly { key: string; tags: readonly string[] }[],
+  /** Reads entries and their tokens together. Tokens are made to outlive `retention`. */
+  lookUp(
+    wanted: readonly Wanted[],
+    epoch: string,
+    retention: number,
+    budget: RedisBudget,
+  ): Promise<Lookup[]> {
+    return inTurns(wanted, (part) => this.lookUpAtOnce(part, epoch, retention, budget));
+  }
+
+  private async lookUpAtOnce(
+    wanted: readonly Wanted[],
     epoch: string,
     retention: number,
     budget: RedisBudget,
@@ -123,49 +137,47 @@ export class RedisStore {
   }
 
   lock(lookups: readonly Lookup[], owner: string, budget: RedisBudget): Promise<LockResult[]> {
-    const replies = this.link.bySlot(lookups, this.entryKey, (group) =>
+    const lock = (group: readonly Lookup[]) =>
       this.lockScript(group.flatMap(this.entryAndLockKeys), [
         owner,
         ...group.flatMap(({ stamp, stored }) => [stamp, stored?.loadedAt ?? -1]),
-      ]),
+      ]);
+    return inTurns(lookups, (part) =>
+      this.link.wait(budget, this.link.bySlot(part, this.entryKey, lock)),
     );
-    return this.link.wait(budget, replies);
   }
 
   renew(lookups: readonly Lookup[], owner: string): Promise<unknown> {
-    return this.link.bySlot(lookups, this.entryKey, (group) =>
+    const renew = (group: readonly Lookup[]) =>
       this.renewScript(
         group.map(this.lockKey),
         group.map(({ stamp }) => stamp + owner),
-      ),
-    );
+      );
+    return inTurns(lookups, (part) => this.link.bySlot(part, this.entryKey, renew));
   }
 
   /** Stores entries and releases their locks. With no owner, it stores them regardless. */
   fill(fills: readonly Fill[], owner: string | undefined): Promise<unknown> {
-    return this.link.bySlot(
-      fills,
-      ({ lookup }) => this.entryKey(lookup),
-      (group) =>
-        this.fillScript(
-          group.flatMap(({ lookup }) => this.entryAndLockKeys(lookup)),
-          group.flatMap(({ lookup: { stamp }, entry, ttl }) => [
-            owner ? stamp + owner : '',
-            entry && ttl > 0 ? stamp + formatEntry(entry) : '',
-            ttl,
-          ]),
-        ),
+    const fill = (group: readonly Fill[]) =>
+      this.fillScript(
+        group.flatMap(({ lookup }) => this.entryAndLockKeys(lookup)),
+        group.flatMap(({ lookup: { stamp }, entry, ttl }) => [
+          owner ? stamp + owner : '',
+          entry && ttl > 0 ? stamp + formatEntry(entry) : '',
+          ttl,
+        ]),
+      );
+    return inTurns(fills, (part) =>
+      this.link.bySlot(part, ({ lookup }) => this.entryKey(lookup), fill),
     );
   }
 
   async deleteTokens(tags: readonly string[], budget: RedisBudget): Promise<void> {
-    for (let from = 0; from < tags.length; from += KEYS_PER_DELETE) {
-      const keys = tags.slice(from, from + KEYS_PER_DELETE).map(this.tokenKey);
-      const replies = this.link.bySlot(keys, String, async (group) => [
-        await this.link.client.del([...group]),
-      ]);
-      await this.link.wait(budget, replies);
-    }
+    const { link } = this;
+    const remove = async (keys: readonly string[]) => [await link.client.del([...keys])];
+    await inTurns(tags.map(this.tokenKey), (keys) =>
+      link.wait(budget, link.bySlot(keys, String, remove)),
+    );
   }
 
   private readonly tokenKey = (tag: string) => `${this.prefix}:tag:${tag}`;
@@ -176,6 +188,18 @@ export class RedisStore {
     this.entryKey(lookup),
     this.lockKey(lookup),
   ];
+}
+
+/** One huge command would hold up every other request's, and time out a healthy Redis. */
+async function inTurns<Item, Reply>(
+  items: readonly Item[],
+  send: (part: readonly Item[]) => Promise<Reply[]>,
+): Promise<Reply[]> {
+  const replies: Reply[] = [];
+  for (let from = 0; from < items.length; from += ITEMS_PER_TURN) {
+    replies.push(...(await send(items.slice(from, from + ITEMS_PER_TURN))));
+  }
+  return replies;
 }
 
 function formatEntry({ loadedAt, loadMs, chance, cap, encoded }: StoredEntry): string {
