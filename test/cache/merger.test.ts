@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { systemClock } from '../../src/cache/clock.js';
 import { Engine } from '../../src/cache/engine.js';
 import type { Source } from '../../src/cache/source.js';
-import { seconds } from './world.js';
+import { seconds, signal } from './world.js';
 
 /** Requests that pass the barrier together, each with its own source as a loader would make it. */
 async function together(
@@ -58,12 +58,8 @@ test("one request's bad key does not fail the requests merged with it", async ()
 });
 
 test('a lone miss goes at once, and those that follow it are gathered while it runs', async () => {
-  const gate = () => {
-    let open = () => {};
-    return { opened: new Promise<void>((resolve) => (open = resolve)), open: () => open() };
-  };
-  const [lull, database] = [gate(), gate()];
-  const engine = new Engine({ clock: { ...systemClock, lull: () => lull.opened } });
+  const [lull, database] = [signal(), signal()];
+  const engine = new Engine({ clock: { ...systemClock, lull: () => lull.fired } });
   const passage = await engine.coherence.barrier();
   const loads: (readonly number[])[] = [];
   const source: Source<number> = {
@@ -71,7 +67,7 @@ test('a lone miss goes at once, and those that follow it are gathered while it r
     retention: 0,
     mergeKey: 'row',
     tagsOf: () => [],
-    load: (ids) => (loads.push(ids), database.opened.then(() => ids)),
+    load: (ids) => (loads.push(ids), database.fired.then(() => ids)),
   };
   const answers = [];
   for (const id of [1, 2, 3]) {
@@ -80,8 +76,8 @@ test('a lone miss goes at once, and those that follow it are gathered while it r
     await setImmediate();
   }
   expect(loads).toEqual([[1]]);
-  lull.open();
-  database.open();
+  lull.fire();
+  database.fire();
   expect(await Promise.all(answers)).toEqual([[1], [2], [3]]);
   expect(loads).toEqual([[1], [2, 3]]);
 });
