@@ -17,15 +17,18 @@ test("the demo's GraphiQL runs its examples, and loads nothing from elsewhere", 
 
   await page.goto(demo.url);
   const run = page.locator('.graphiql-execute-button');
+  await page.locator('.graphiql-query-editor').getByText('Upcoming').waitFor();
   await run.click();
   await expectResult('totalCount');
 
   await page.getByRole('tab').nth(1).click();
+  // The button opens a menu only once GraphiQL has parsed the tab, which it puts off for 100 ms.
+  const chooseOperation = run.and(page.locator('[aria-haspopup=menu]'));
   for (const [operation, text] of [
     ['SignIn', '"token"'],
     ['Feed', 'FOLLOWING'],
   ] as const) {
-    await run.click();
+    await chooseOperation.click();
     await page.getByRole('menuitem', { name: operation }).click();
     await expectResult(text);
   }
