@@ -3,7 +3,7 @@ import type { EngineEvents } from './events.js';
 import type { Invalidations } from './invalidations.js';
 import type { Cursor, Outbox } from './outbox/outbox.js';
 import type { Passage } from './reading.js';
-import { RedisBudget } from './redis/link.js';
+import { sharedRedisRun, type RedisBudget } from './redis/budget.js';
 import { asChange, type Relay } from './relay.js';
 import { sharedRun } from './shared-run.js';
 
@@ -19,9 +19,6 @@ const POLL_DEADLINE_MS = 5000;
 const PROBE_MS = 500;
 const HOUSEKEEPING_MS = 2000;
 const START_WAIT_MS = 2000;
-
-const CLEAR: Passage = { blind: false, redisTicks: 0 };
-const BLIND: Passage = { blind: true, redisTicks: 0 };
 
 /** Decides when this replica has seen every write that a request could know of. */
 export class Coherence {
@@ -68,26 +65,22 @@ export class Coherence {
   }
 
   /** All requests that are waiting share one passage. It never rejects. */
-  readonly barrier = sharedRun(async (): Promise<Passage> => {
+  readonly barrier = sharedRedisRun(async (budget): Promise<Passage> => {
     const arrivedAt = this.clock.now();
-    let redisTicks = await this.relay?.readLog();
+    const readLog = await this.relay?.readLog(budget);
     const overdue = this.outbox && arrivedAt - this.syncedAt > POLL_OVERDUE_MS;
     const gaps = this.relay?.gaps ?? 0;
     if ((overdue || gaps > this.repairedGaps) && !this.outboxFailing) {
-      // A slow Redis is one reason for a late poll, so this counts as the requests' wait for it.
-      const budget = new RedisBudget(redisTicks);
       // Later requests do not wait in turn for a database that is not answering.
       if ((await within(OVERDUE_WAIT_MS, this.sync(budget))) === undefined) this.noteOutbox(false);
-      if (redisTicks !== undefined) redisTicks = budget.ticks;
     }
-    if (this.blind || gaps > this.repairedGaps) return BLIND;
-    if (redisTicks !== undefined) return redisTicks === 0 ? CLEAR : { blind: false, redisTicks };
-    if (!this.outbox) return CLEAR;
-    return arrivedAt - this.syncedAt <= POLL_TRUST_MS ? CLEAR : BLIND;
+    const informed = readLog || !this.outbox || arrivedAt - this.syncedAt <= POLL_TRUST_MS;
+    const blind = this.blind || gaps > this.repairedGaps || !informed;
+    return { blind, redisTicks: budget.ticks };
   });
 
   /** Makes every write committed so far visible. If it cannot, this replica is blind until it can. */
-  async settle(budget = new RedisBudget()): Promise<void> {
+  async settle(budget?: RedisBudget): Promise<void> {
     if (!(await this.sync(budget))) this.failedSettles++;
   }
 
@@ -106,12 +99,12 @@ export class Coherence {
     await this.settle(budget);
   }
 
-  private sync(budget = RedisBudget.patient()): Promise<boolean> {
+  private sync(budget?: RedisBudget): Promise<boolean> {
     return this.pollAndRelay(budget, async () => {});
   }
 
   private syncAfterWriters(): Promise<boolean> {
-    return this.pollAndRelay(RedisBudget.patient(), async (relay) => {
+    return this.pollAndRelay(undefined, async (relay) => {
       await this.clock.sleep(WRITER_GRACE_MS, this.stopping.signal);
       await relay.readLog();
     });
@@ -119,7 +112,7 @@ export class Coherence {
 
   // Rows are never claimed: whoever has seen a row that the log does not show relays it.
   private async pollAndRelay(
-    budget: RedisBudget,
+    budget: RedisBudget | undefined,
     beforeRelaying: (relay: Relay) => Promise<void>,
   ): Promise<boolean> {
     const { relay, failedSettles } = this;
@@ -129,13 +122,13 @@ export class Coherence {
     const gaps = relay?.gaps ?? 0;
     let cursor: Cursor | undefined;
     try {
-      [cursor] = await Promise.all([this.poll(), relay?.charge(budget, relay.readLog())]);
+      [cursor] = await Promise.all([this.poll(), relay?.readLog(budget)]);
     } catch {
       return false;
     }
     if (relay?.trusted && relay.backlog > 0) {
       await beforeRelaying(relay);
-      await relay.charge(budget, relay.publish());
+      await relay.publish(budget);
     }
     this.syncedAt = Math.max(this.syncedAt, beganAt);
     this.repairedSettles = Math.max(this.repairedSettles, failedSettles);

@@ -10,8 +10,9 @@ import { Outbox, type Sql } from './outbox/outbox.js';
 import { Reader } from './reader.js';
 import { Reading, type Passage } from './reading.js';
 import { Rebuilder, type RebuildLimit, type RedisTier } from './rebuilder.js';
-import { RedisBudget, RedisLink } from './redis/link.js';
+import { RedisBudget } from './redis/budget.js';
 import type { RedisClient } from './redis/client.js';
+import { RedisLink } from './redis/link.js';
 import { RedisStore } from './redis/store.js';
 import { parseRedisUrl } from './redis/url.js';
 import { Relay } from './relay.js';
@@ -118,10 +119,13 @@ export class Engine {
   }
 
   /** Runs a command if Redis is trusted. A failure opens the breaker, and gives undefined. */
-  async tryRedis<T>(send: (client: RedisClient) => Promise<T>): Promise<T | undefined> {
+  async tryRedis<T>(
+    send: (client: RedisClient) => Promise<T>,
+    budget = new RedisBudget(),
+  ): Promise<T | undefined> {
     if (!this.redis?.relay.trusted) return undefined;
     const { link } = this.redis.relay;
-    return link.wait(new RedisBudget(), send(link.client)).catch(() => undefined);
+    return link.wait(budget, send(link.client)).catch(() => undefined);
   }
 
   status(): EngineStatus {

@@ -1,6 +1,6 @@
 import type { Clock } from './clock.js';
 import type { Job, Rebuilder } from './rebuilder.js';
-import { RedisBudget } from './redis/link.js';
+import { RedisBudget } from './redis/budget.js';
 import type { Source } from './source.js';
 
 const MAX_JOBS = 500;
@@ -33,13 +33,11 @@ export class Merger {
       this.open.set(mergeKey, started);
       process.nextTick(() => void this.send(source, mergeKey, started));
     }
-    const shared = merged.budget;
-    shared.ticks = Math.max(shared.ticks, budget.ticks);
+    merged.budget.shareWith(budget);
     for (const job of jobs) {
       const { finish } = job;
       job.finish = (result) => {
         this.underWay.delete(job);
-        budget.ticks = Math.max(budget.ticks, shared.ticks);
         finish(result);
       };
       merged.jobs.push(job);

@@ -4,12 +4,19 @@ import type { Dependent, Invalidations } from './invalidations.js';
 import { Merger } from './merger.js';
 import type { MissCause, Read, Reading } from './reading.js';
 import type { Job, Rebuilder } from './rebuilder.js';
-import { RedisBudget } from './redis/link.js';
+import { RedisBudget } from './redis/budget.js';
 import type { SegmentedLru } from './segmented-lru.js';
 import type { Failed, Found, Source, Want } from './source.js';
 
 interface Flight extends Dependent {
   readonly result: Promise<Found | Failed>;
+  readonly budget: RedisBudget;
+}
+
+/** Jobs that leave together. Whoever waits for one of them shares the budget. */
+interface Batch<Key> {
+  readonly jobs: Job<Key>[];
+  readonly budget: RedisBudget;
 }
 
 /** Answers a request's reads from memory, and shares one flight among all who miss a key. */
@@ -46,9 +53,9 @@ export class Reader {
     reading: Reading,
   ): Promise<unknown[]> {
     const now = this.clock.now();
-    const jobs: Job<Key>[] = [];
-    const answers = wants.map((want) => this.answer(source, want, reading, now, jobs));
-    this.launch(source, jobs, reading, reading.blind);
+    const batch = batchFor<Key>(reading);
+    const answers = wants.map((want) => this.answer(source, want, reading, now, batch));
+    this.launch(source, batch, reading.blind);
     const reads = await Promise.all(answers);
 
     const due: Want<Key>[] = [];
@@ -74,7 +81,7 @@ export class Reader {
     want: Want<Key>,
     reading: Reading,
     now: number,
-    jobs: Job<Key>[],
+    batch: Batch<Key>,
   ): Promise<Read | Error> {
     const { policy, newerThan = -1 } = want;
     const kept = this.memory.peek(want.key);
@@ -93,6 +100,7 @@ export class Reader {
     while (!result) {
       const flight = alone ? undefined : this.joinable(want.key);
       if (flight && flight !== tried) {
+        flight.budget.shareWith(reading.budget);
         // Its leader may have had a laxer policy, or have begun too long before this request.
         const shared = await (tried = flight).result;
         if ('error' in shared) result = shared;
@@ -101,9 +109,9 @@ export class Reader {
           result = { ...shared, tier: shared.tier === 'source' ? 'flight' : shared.tier };
         }
       } else {
-        const late: Job<Key>[] = [];
-        const own = this.prepare(source, want, tried ? late : jobs, false, alone);
-        this.launch(source, late, reading, alone);
+        const late = tried && batchFor<Key>(reading);
+        const own = this.prepare(source, want, late ?? batch, false, alone);
+        if (late) this.launch(source, late, alone);
         result = await own;
       }
     }
@@ -127,11 +135,11 @@ export class Reader {
 
   private refresh<Key>(source: Source<Key>, wants: Want<Key>[]): void {
     if (!this.rebuilder.hasSpareCapacity) return;
-    const jobs: Job<Key>[] = [];
+    const batch: Batch<Key> = { jobs: [], budget: RedisBudget.patient() };
     for (const want of wants) {
-      if (!this.joinable(want.key)) void this.prepare(source, want, jobs, true, false);
+      if (!this.joinable(want.key)) void this.prepare(source, want, batch, true, false);
     }
-    if (jobs.length > 0) void this.rebuilder.fetch(source, jobs, RedisBudget.patient());
+    if (batch.jobs.length > 0) void this.rebuilder.fetch(source, batch.jobs, batch.budget);
   }
 
   /** A flight that began before one of its tags was invalidated may carry the old value. */
@@ -143,7 +151,7 @@ export class Reader {
   private prepare<Key>(
     source: Source<Key>,
     want: Want<Key>,
-    jobs: Job<Key>[],
+    { jobs, budget }: Batch<Key>,
     background: boolean,
     alone: boolean,
   ): Promise<Found | Failed> {
@@ -170,16 +178,16 @@ export class Reader {
         finish,
       });
     });
-    if (this.protect && !alone) this.flights.set(key, { tags, currentAt, result });
+    if (this.protect && !alone) this.flights.set(key, { tags, currentAt, result, budget });
     return result;
   }
 
-  private launch<Key>(source: Source<Key>, jobs: Job<Key>[], reading: Reading, alone: boolean) {
+  private launch<Key>(source: Source<Key>, { jobs, budget }: Batch<Key>, alone: boolean) {
     if (jobs.length === 0) return;
     if (alone) void this.rebuilder.load(source, jobs);
     // Merging would hide a stampede, which is what turning protection off is meant to show.
-    else if (this.protect) this.merger.fetch(source, jobs, reading.budget);
-    else void this.rebuilder.fetch(source, jobs, reading.budget);
+    else if (this.protect) this.merger.fetch(source, jobs, budget);
+    else void this.rebuilder.fetch(source, jobs, budget);
   }
 
   private keep(entry: Entry): void {
@@ -190,3 +198,8 @@ export class Reader {
     return this.protect ? refreshTimeOf(entry, policy) : expiryOf(entry, policy);
   }
 }
+
+const batchFor = <Key>(reading: Reading): Batch<Key> => ({
+  jobs: [],
+  budget: new RedisBudget().shareWith(reading.budget),
+});

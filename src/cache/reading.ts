@@ -1,5 +1,5 @@
 import type { Entry, Policy } from './entry.js';
-import { RedisBudget } from './redis/link.js';
+import { RedisBudget } from './redis/budget.js';
 
 /** `flight` is another request's query, in this process or under the lock. */
 export type Tier = 'memory' | 'redis' | 'flight' | 'source';
@@ -26,7 +26,7 @@ export class Reading {
   readonly reads: Read[] = [];
   /** Tags that the result depends on beside those of its entries. */
   readonly extraTags: string[] = [];
-  readonly budget: RedisBudget;
+  budget: RedisBudget;
   blind: boolean;
   /** The earliest time at which a part expires. */
   expiresAt = Infinity;

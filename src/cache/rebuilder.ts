@@ -4,7 +4,7 @@ import type { Codec } from './codec.js';
 import { expiryOf, retentionOf, staleLimitOf, type Entry, type Timing } from './entry.js';
 import type { EngineEvents } from './events.js';
 import { nonce } from './nonce.js';
-import { RedisBudget } from './redis/link.js';
+import { RedisBudget } from './redis/budget.js';
 import { LOCK_MS, type Lookup, type RedisStore, type StoredEntry } from './redis/store.js';
 import type { Relay } from './relay.js';
 import {

@@ -4,10 +4,10 @@ import type { Invalidations } from './invalidations.js';
 import { digest } from './keys.js';
 import { nonce } from './nonce.js';
 import type { Cursor, Outbox } from './outbox/outbox.js';
-import { RedisBudget, type RedisLink } from './redis/link.js';
+import { RedisBudget, sharedRedisRun } from './redis/budget.js';
+import type { RedisLink } from './redis/link.js';
 import { InvalidationLog, type LogRecord } from './redis/log.js';
 import type { RedisStore } from './redis/store.js';
-import { sharedRun } from './shared-run.js';
 
 const MAX_PENDING = 100_000;
 const CATCH_UP_ROUNDS = 20;
@@ -29,7 +29,6 @@ export class Relay {
   private readonly logged = new LRUCache<string, true>({ max: 50_000 });
   private readonly log: InvalidationLog;
   private verifiedConnections = 0;
-  private previousReadTicks = 0;
 
   constructor(
     readonly link: RedisLink,
@@ -64,37 +63,26 @@ export class Relay {
     }
   }
 
-  /** Applies the log, and resolves to the ticks that it took, or undefined if it could not. */
-  readonly readLog = sharedRun(async (): Promise<number | undefined> => {
-    if (!this.trusted) return undefined;
-    // Callers may have waited through the previous read too, so the two share one budget.
-    const carried = this.previousReadTicks;
-    const budget = new RedisBudget(carried);
+  /** Applies the log, and says whether it could. */
+  readonly readLog = sharedRedisRun(async (budget): Promise<boolean> => {
+    if (!this.trusted) return false;
     try {
       const records = await this.log.read(budget);
       if (records !== 'gap') for (const record of records) this.apply(record);
       // A flush is an order to empty memory too. An eviction is not, and may come many times a second.
       else if (this.outbox && (await this.link.mayBeEvicting(budget))) this.gaps++;
       else this.invalidations.dropAll('the log in Redis was flushed or trimmed');
-      this.previousReadTicks = budget.ticks - carried;
-      return budget.ticks;
+      return true;
     } catch {
-      this.previousReadTicks = 0;
-      return undefined;
+      return false;
     }
   });
 
   /** Resolves once all that is pending has left Redis, or Redis is no longer trusted. */
-  readonly publish = sharedRun(async (): Promise<void> => {
+  readonly publish = sharedRedisRun(async (budget): Promise<void> => {
     if (!this.trusted) return;
-    await this.publishPending(new RedisBudget(this.previousReadTicks)).catch(() => {});
+    await this.publishPending(budget).catch(() => {});
   });
-
-  /** Counts a shared run, and the wait for its turn, against one caller's time for Redis. */
-  async charge(budget: RedisBudget, run: Promise<unknown>): Promise<void> {
-    // Running out opens the breaker, which ends the run too.
-    await this.link.wait(budget, run).catch(() => run);
-  }
 
   /** The half-open probe. `poll` must read the outbox from now on, and pass it to `accept`. */
   async recover(poll: () => Promise<Cursor | undefined>): Promise<void> {

@@ -130,12 +130,17 @@ export class Cache<Context extends object> {
 
   /** Gives `task` a context with which loaders work outside a GraphQL request. */
   readonly run: Run<Context> = async (context, task) => {
-    const passage = await this.runtime.engine.coherence.barrier();
     const outer = scopeOf(context);
+    // A mutation under way has passed the barrier. Any other context may have outlived its request.
+    const mutation = outer?.writing ? outer.request.reading : undefined;
+    const passage = mutation
+      ? { blind: mutation.blind, redisTicks: 0 }
+      : await this.runtime.engine.coherence.barrier();
     // What the task reads is not part of the outer response's record.
     outer?.noteLoader();
     outer?.request.reading.forbidKeeping();
     const request = new CacheRequest(this.runtime, outer?.request.context ?? context, passage);
+    if (mutation) request.reading.budget = mutation.budget;
     return task(request.root.context as Context);
   };
 

@@ -1,6 +1,7 @@
 import DataLoader from 'dataloader';
 import type { Policy } from '../cache/entry.js';
 import type { Outcome, Passage, Reading } from '../cache/reading.js';
+import { RedisBudget } from '../cache/redis/budget.js';
 import type { Source, Want } from '../cache/source.js';
 import type { FieldPlan } from './policy/plan.js';
 import type { Runtime } from './runtime.js';
@@ -103,8 +104,9 @@ export class CacheRequest {
   async settle(tags: readonly string[] = []): Promise<void> {
     const { coherence } = this.runtime.engine;
     // On a busy replica, the waits of many writes would add up to a timeout of a healthy Redis.
-    const budget = this.hasSettled ? undefined : this.reading.budget;
+    if (this.hasSettled) this.reading.budget = new RedisBudget();
     this.hasSettled = true;
+    const { budget } = this.reading;
     await (tags.length > 0 ? coherence.invalidate(tags, budget) : coherence.settle(budget));
     this.reading.blind = coherence.blind;
     this.clearLoaders();

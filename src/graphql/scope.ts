@@ -19,6 +19,8 @@ export class Scope implements ProxyHandler<object> {
   readonly context: object;
   usedLoader = false;
   awaited = false;
+  /** Whether this is a mutation field whose resolver has yet to finish. */
+  writing = false;
   /** Lets a resolver that only returns a memory hit be completed without waiting for a promise. */
   lastHit: Entry | undefined;
 

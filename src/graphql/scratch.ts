@@ -20,7 +20,11 @@ export class Scratch<Context extends object, Value> {
     const { engine } = this.runtime;
     const text = engine.codec.encode(value);
     const ms = Math.ceil(this.options.maxAge * 1000);
-    await engine.tryRedis((redis) => redis.set(this.redisKey(context, key), text, 'PX', ms));
+    const budget = scopeOf(context)?.request.reading.budget;
+    await engine.tryRedis(
+      (redis) => redis.set(this.redisKey(context, key), text, 'PX', ms),
+      budget,
+    );
   }
 
   /** No tag covers the value, so a response that reads one is not kept. */
@@ -28,8 +32,12 @@ export class Scratch<Context extends object, Value> {
     const { engine } = this.runtime;
     const scope = scopeOf(context);
     scope?.noteLoader();
-    scope?.request.reading.forbidKeeping();
-    const text = await engine.tryRedis((redis) => redis.get(this.redisKey(context, key)));
+    const reading = scope?.request.reading;
+    reading?.forbidKeeping();
+    const text = await engine.tryRedis(
+      (redis) => redis.get(this.redisKey(context, key)),
+      reading?.budget,
+    );
     return text ? (engine.codec.decode(text) as Value) : undefined;
   }
 

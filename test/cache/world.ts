@@ -4,7 +4,7 @@ import { beforeAll, beforeEach, expect } from 'vitest';
 import { Engine, type EngineOptions } from '../../src/cache/engine.js';
 import type { Policy } from '../../src/cache/entry.js';
 import { Outbox } from '../../src/cache/outbox/outbox.js';
-import { RedisBudget } from '../../src/cache/redis/link.js';
+import { RedisBudget } from '../../src/cache/redis/budget.js';
 import type { Source } from '../../src/cache/source.js';
 import { followTable, outboxSql } from '../../src/index.js';
 import {

@@ -202,6 +202,48 @@ test('a response is not kept if what it read first changed while it waited for t
   expect((await same(query, {}, 'ann')).item.name).toBe('new');
 });
 
+describe('cache.run', () => {
+  async function startWithRun() {
+    let readName!: (context: object) => Promise<string>;
+    const contexts: object[] = [];
+    const a = await start({
+      typeDefs: `type Query { name: String @cacheControl(maxAge: 60) } type Mutation { peek: String }`,
+      resolvers(cache) {
+        const loadOne = (id: string, context: any) => nameOf(null, { id }, context);
+        const names = cache.loader({
+          name: 'name',
+          serves: ['Query.name'],
+          tags: ['item:{key}'],
+          loadOne,
+        });
+        readName = (context) => cache.run(context, (inner) => names.load(inner, '1'));
+        const peek = (_: any, __: any, context: any) => (contexts.push(context), readName(context));
+        return { Mutation: { peek } };
+      },
+    });
+    const barrier = vi.spyOn(a.engine.coherence, 'barrier');
+    return { ...a, barrier, contexts, readName };
+  }
+
+  test("in a mutation, reads through the cache on that request's barrier and time", async () => {
+    const { client, queries, barrier, engine } = await startWithRun();
+    const begin = vi.spyOn(engine, 'begin');
+    expect(await client.data('mutation { peek }')).toEqual({ peek: 'lamp' });
+    expect(await client.data('mutation { peek }')).toEqual({ peek: 'lamp' });
+    expect(queries.count).toBe(1);
+    expect(barrier).toHaveBeenCalledTimes(2);
+    const [outer, inner] = begin.mock.results.map(({ value }) => value);
+    expect(inner.budget).toBe(outer.budget);
+  });
+
+  test('with a context that outlived its mutation, passes the barrier again', async () => {
+    const { client, barrier, contexts, readName } = await startWithRun();
+    await client.data('mutation { peek }');
+    expect(await readName(contexts[0]!)).toBe('lamp');
+    expect(barrier).toHaveBeenCalledTimes(2);
+  });
+});
+
 test('past the rebuild limit comes a 503 with Retry-After, while hits keep flowing', async () => {
   const gate = signal();
   const slow = vi.fn(async (_: unknown, { n }: any) => (n > 0 && (await gate.fired), n));

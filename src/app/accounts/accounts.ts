@@ -50,9 +50,9 @@ export function createAccounts(services: Services) {
   }
 
   /** The id of a mutation's caller, who must be signed in and within the write rate. */
-  async function requireWriterId({ token, address }: Context): Promise<string> {
+  async function requireWriterId(context: Context): Promise<string> {
     // A mutation's own loads go to Postgres. Outside it, the token costs no query.
-    const id = await cache.run({ token, address }, requireViewerId);
+    const id = await cache.run(context, requireViewerId);
     await limits.write(`user:${id}`);
     return id;
   }

@@ -1,24 +1,9 @@
 import { promisify } from 'node:util';
 import slotOf from 'cluster-key-slot';
 import { Cluster, type Redis } from 'ioredis';
+import { RedisBudget, TICK_MS } from './budget.js';
 import { createRedisClient, type RedisClient } from './client.js';
 import type { RedisTarget } from './url.js';
-
-// Waiting is counted in ticks of a timer, not by the clock: a stalled event loop is one tick
-// however long it lasts, so this process's own pauses are never blamed on Redis.
-const TICK_MS = 10;
-const REQUEST_TICKS = 15;
-
-/** How long one request has waited for Redis, over all its commands. */
-export class RedisBudget {
-  lastCharged = -1;
-  constructor(public ticks = 0) {}
-
-  /** For work that no request waits for. */
-  static patient(): RedisBudget {
-    return new RedisBudget(-10 * REQUEST_TICKS);
-  }
-}
 
 interface PendingCall {
   readonly budget: RedisBudget;
@@ -167,11 +152,8 @@ export class RedisLink {
     }
     for (const { budget, sentAt } of this.pending) {
       // The first tick may come before the reply has had a chance to be read.
-      if (this.tick - sentAt < 2 || budget.lastCharged === this.tick) continue;
-      // A call that is still waiting at its second tick owes the first as well.
-      budget.ticks += Math.min(2, this.tick - budget.lastCharged);
-      budget.lastCharged = this.tick;
-      if (budget.ticks >= REQUEST_TICKS) return this.fail(new Error('Timed out'));
+      if (this.tick - sentAt < 2) continue;
+      if (budget.charge(this.tick)) return this.fail(new Error('Timed out'));
     }
   }
 }

@@ -1,5 +1,6 @@
 import { nonce } from '../nonce.js';
-import type { RedisBudget, RedisLink, Script } from './link.js';
+import type { RedisBudget } from './budget.js';
+import type { RedisLink, Script } from './link.js';
 
 export interface LogRecord {
   readonly epoch: string;

@@ -1,6 +1,7 @@
 import type { Timing } from '../entry.js';
 import { nonce } from '../nonce.js';
-import type { RedisBudget, RedisLink, Script } from './link.js';
+import type { RedisBudget } from './budget.js';
+import type { RedisLink, Script } from './link.js';
 
 export const LOCK_MS = 2000;
 const ITEMS_PER_TURN = 500;

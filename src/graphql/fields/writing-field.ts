@@ -9,11 +9,13 @@ export async function resolveWritingField(
   field: FieldPlan,
   { resolve, parent, args, info }: Resolution,
 ): Promise<unknown> {
-  const { context } = new Scope(request, field, field.policy, !field.writeBehind);
+  const scope = new Scope(request, field, field.policy, !field.writeBehind);
+  scope.writing = true;
   let result: unknown;
   try {
-    return (result = await resolve(parent, args, context, info));
+    return (result = await resolve(parent, args, scope.context, info));
   } finally {
+    scope.writing = false;
     // A resolver may throw after its commit, so this happens either way.
     if (field.writeBehind) request.clearLoaders();
     else {
