@@ -10,6 +10,7 @@ import { createDataset, SIZES, tokenOf } from './bench/dataset.js';
 import { ask, example } from './bench/requests.js';
 import { startSubject, type Subject } from './bench/subjects.js';
 import { positive } from './flags.js';
+import { median, percentile } from './statistics.js';
 
 const ADMIN_TOKEN = 'the-benchmarks-own-token';
 /** As often as the live page asks for its report. */
@@ -96,18 +97,15 @@ for (let pair = 0; pair < pairs; pair++) {
   for (const side of order) await servers[side].stop();
 }
 
-const quantile = (values: number[], share: number) =>
-  values.toSorted((one, other) => one - other)[Math.floor(values.length * share)] ?? NaN;
-
 console.table(
   results.map(({ name, off, on }) => {
     const costs = off.map((rate, round) => 100 * (1 - (on[round] ?? NaN) / rate));
     return {
       read: name,
-      'req/s without': Math.round(quantile(off, 0.5)),
-      'req/s with': Math.round(quantile(on, 0.5)),
-      'median cost, %': quantile(costs, 0.5).toFixed(1),
-      'middle half': [0.25, 0.75].map((share) => quantile(costs, share).toFixed(1)).join(' to '),
+      'req/s without': Math.round(median(off)),
+      'req/s with': Math.round(median(on)),
+      'median cost, %': median(costs).toFixed(1),
+      'middle half': [0.25, 0.75].map((share) => percentile(costs, share).toFixed(1)).join(' to '),
     };
   }),
 );

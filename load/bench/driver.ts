@@ -1,5 +1,6 @@
 // The load generator: a closed loop on raw sockets, cheap enough to share a core with the stores.
 import { connect, type Socket } from 'node:net';
+import { percentile } from '../statistics.js';
 
 export interface Call {
   /** The whole HTTP request. */
@@ -110,13 +111,11 @@ export async function drive(port: number, load: Load): Promise<Run> {
   }
 
   const elapsed = (performance.now() - start) / 1000;
-  const sorted = Float64Array.from(latencies).sort();
-  const percentile = (share: number) => sorted[Math.floor(sorted.length * share)] ?? NaN;
   return {
     requests: sent,
     seconds: elapsed,
     hits,
-    p50Ms: percentile(0.5),
-    p99Ms: percentile(0.99),
+    p50Ms: percentile(latencies, 0.5),
+    p99Ms: percentile(latencies, 0.99),
   };
 }

@@ -7,7 +7,8 @@ import pg from 'pg';
 import { createCache, directives, followTable, outboxSql } from '../../src/index.js';
 import { startPostgres, type Postgres } from '../../tools/postgres.js';
 import { startRedis } from '../../tools/redis.js';
-import { median, type Invalidation } from './results.js';
+import { median } from '../statistics.js';
+import type { Invalidation } from './results.js';
 
 const BATCH = 1000;
 const WRITES = 300;

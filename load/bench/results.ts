@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { findProgram } from '../../tools/binaries.js';
 import { run } from '../../tools/processes.js';
+import { median } from '../statistics.js';
 import type { SubjectName } from './subjects.js';
 
 /** One timed turn of one subject. */
@@ -69,12 +70,6 @@ export async function section<Figures>(figures: Figures) {
     `Redis ${await version('redis')}`,
   ].join(', ');
   return { date: new Date().toISOString().slice(0, 10), setting, figures };
-}
-
-export function median(values: number[]) {
-  const sorted = values.toSorted((a, b) => a - b);
-  const middle = (sorted.length - 1) / 2;
-  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
 }
 
 export const medianOf = (result: SubjectResult | undefined, figure: keyof Turn) =>

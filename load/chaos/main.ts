@@ -63,10 +63,8 @@ async function playOnOneStack(topology: TopologyName, scenarios: Scenario[]): Pr
   const healthy = { title: `Healthy, ${topology}`, run: () => sleep(options.healthy * 1000) };
   const results: Result[] = [];
   const redisAftermathMs = options.aftermath * 1000;
-  let normalQueriesPerMs: number | undefined;
   for (const scenario of [healthy, ...scenarios]) {
-    const result = await play(scenario, stack, traffic, { redisAftermathMs, normalQueriesPerMs });
-    normalQueriesPerMs ??= result.queriesPerMs;
+    const result = await play(scenario, stack, traffic, { redisAftermathMs, normal: results[0] });
     const verdict = result.broken.join('; ') || 'kept its bounds';
     console.error(`[${process.uptime().toFixed(0)} s] ${result.title}: ${verdict}`);
     results.push(result);

@@ -6,7 +6,7 @@ import { loadsEvents, type Scenario, type Stage } from './scenario.js';
 
 const FAULT_MS = 4000;
 /** From too little to open the breaker, which costs requests most, to far more than enough. */
-const DELAYS_MS = [20, 35, 60, 500];
+const DELAYS_MS = [10, 15, 20, 27, 35, 60, 500];
 const FILLER = 'x'.repeat(20_000);
 
 const redisFault = (title: string, run: Scenario['run'], more?: Partial<Scenario>): Scenario => ({

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Statement } from '../../tools/sql-proxy.js';
 import type { TopologyName } from '../../tools/topologies.js';
+import { percentile } from '../statistics.js';
 import type { Findings } from './history.js';
 import type { Stack } from './stack.js';
 import type { Request, Traffic } from './traffic.js';
@@ -31,6 +32,7 @@ export interface Result extends Omit<Findings, 'violations'> {
   p99Ms: number;
   slowestMs: number;
   queries: number;
+  queriesPerMs: number;
   timesNormal: number;
   /** The bounds that were broken. */
   broken: string[];
@@ -38,6 +40,7 @@ export interface Result extends Omit<Findings, 'violations'> {
 
 const MIN_REQUESTS_A_SECOND = 300;
 const MAX_P99_MS = 300;
+const MAX_ADDED_MS = 200;
 const MAX_TIMES_NORMAL = 3;
 /** Longer than any staleness allowed, so that a write that never shows is caught. */
 const AFTERMATH_MS = 1500;
@@ -45,8 +48,8 @@ const AFTERMATH_MS = 1500;
 export const loadsEvents = ({ text }: Statement) => text.includes('FROM "public"."events"');
 
 function latencyOf(requests: Request[]) {
-  const sorted = requests.map(({ ms }) => ms).sort((a, b) => a - b);
-  return { p99Ms: sorted[Math.ceil(sorted.length * 0.99) - 1] ?? 0, slowestMs: sorted.at(-1) ?? 0 };
+  const times = requests.map(({ ms }) => ms);
+  return { p99Ms: percentile(times, 0.99), slowestMs: percentile(times, 1) };
 }
 
 const summary = (what: string, [first, ...rest]: unknown[]) =>
@@ -57,13 +60,13 @@ export async function play(
   scenario: Scenario,
   stack: Stack,
   traffic: Traffic,
-  plan: { redisAftermathMs: number; normalQueriesPerMs?: number },
-): Promise<Result & { queriesPerMs: number }> {
+  plan: { redisAftermathMs: number; normal?: Result },
+): Promise<Result> {
   const excuses: ((request: Request) => boolean)[] = [];
   const checks: (() => string | undefined)[] = [];
   const excuse = excuses.push.bind(excuses);
   const isRedisFault = scenario.fault === 'redis';
-  const isBaseline = plan.normalQueriesPerMs === undefined;
+  const isBaseline = plan.normal === undefined;
 
   stack.forgetQueries();
   const startedAt = performance.now();
@@ -88,7 +91,8 @@ export async function play(
   const { p99Ms, slowestMs } = latencyOf(requests.filter(({ sentAt }) => sentAt <= recoveredAt));
   const queries = stack.queries().length;
   const queriesPerMs = queries / elapsedMs;
-  const timesNormal = queriesPerMs / (plan.normalQueriesPerMs ?? queriesPerMs);
+  const timesNormal = queriesPerMs / (plan.normal?.queriesPerMs ?? queriesPerMs);
+  const addedMs = slowestMs - (plan.normal?.slowestMs ?? slowestMs);
   const rate = (requests.length / elapsedMs) * 1000;
   const overloaded = isRedisFault && !scenario.empties && timesNormal > MAX_TIMES_NORMAL;
 
@@ -100,6 +104,7 @@ export async function play(
     ),
     rate < MIN_REQUESTS_A_SECOND && `only ${rate.toFixed(0)} requests a second were answered`,
     (isRedisFault || isBaseline) && p99Ms >= MAX_P99_MS && `p99 was ${p99Ms.toFixed(0)} ms`,
+    isRedisFault && addedMs > MAX_ADDED_MS && `a request took ${addedMs.toFixed(0)} ms longer`,
     overloaded && `Postgres got ${timesNormal.toFixed(1)} times its normal queries`,
     ...checks.map((check) => check()),
   ].filter((line) => typeof line === 'string');

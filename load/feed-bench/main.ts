@@ -5,8 +5,9 @@ import { startRedis } from '../../tools/redis.js';
 import { drive } from '../bench/driver.js';
 import { toCall } from '../bench/requests.js';
 import { markdown, whole } from '../bench/tables.js';
+import { percentile } from '../statistics.js';
 import { CELEBRITY, createGraph, HEAVY_VIEWER, VIEWERS } from './graph.js';
-import { mixedTraffic, percentile, readFeed, send, sendPaced, writePost } from './traffic.js';
+import { mixedTraffic, readFeed, send, sendPaced, writePost } from './traffic.js';
 
 const RATE = 300;
 const CONNECTIONS = 32;

@@ -80,7 +80,3 @@ export async function sendPaced(
   }
   return Promise.all(answers);
 }
-
-export function percentile(values: number[], share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)] ?? NaN;
-}

@@ -8,6 +8,7 @@ import { freePort, launch, projectRoot, run, temporaryFolder } from '../../tools
 import { startRedis } from '../../tools/redis.js';
 import { leaveServerCore, SERVER_CORE } from '../bench/cores.js';
 import { startFrescor } from '../bench/subjects.js';
+import { median } from '../statistics.js';
 
 const ROUNDS = 5;
 const TURN_SECONDS = 2;
@@ -107,7 +108,7 @@ for (const [read, queries] of Object.entries(READS)) {
       result.bytes = bytes;
     }
   }
-  const medians = results.map(({ rates }) => rates.toSorted((a, b) => a - b)[ROUNDS >> 1] ?? NaN);
+  const medians = results.map(({ rates }) => median(rates));
   for (const [index, { name, rates, bytes }] of results.entries()) {
     const ratio = ((medians[index] ?? NaN) / (medians[0] ?? NaN)).toFixed(2);
     rows.push({
