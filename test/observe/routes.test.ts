@@ -125,6 +125,18 @@ describe('metrics', () => {
     expect(metrics['memory_bytes{store="redis"}']).toBeGreaterThan(100_000);
   });
 
+  test('no request adds a series, whatever its names and arguments', async () => {
+    const a = await start();
+    const seriesAfter = async (ids: number[]) => {
+      for (const id of ids)
+        await a.client.data(`query Q${id} { n${id}: note(id: ${id}) { body } }`);
+      // The lag is first reported whenever a poll finds a write.
+      return Object.keys(await a.metrics()).filter((name) => !name.includes('invalidation_lag'));
+    };
+    const before = await seriesAfter([1, 1, 2]);
+    expect(await seriesAfter(Array.from({ length: 50 }, (_, n) => n + 3))).toEqual(before);
+  });
+
   test('the dashboard and the alerts name only metrics that exist', async () => {
     const { client, scrape } = await start();
     await client.data(NOTE);
