@@ -174,6 +174,9 @@ describe('catalog', () => {
     expect(await titles(1)).toEqual(Array.from({ length: 20 }, (_, n) => n + 1));
     expect([await titles(2), await titles(3)]).toEqual([[21, 22, 23], []]);
     expect((await user.b.data('Cities')).cities).toContainEqual({ name: 'Macapá', eventCount: 23 });
+    await world.db.sql(`UPDATE events SET city = 'MACAPA' WHERE city = 'Macapá' AND title = '1'`);
+    await world.settle();
+    expect((await user.b.data('Cities')).cities).toContainEqual({ name: 'Macapá', eventCount: 23 });
 
     const first = (await user.b.data('MyEvents')).me.events;
     const second = (await user.b.data('MyEvents', { after: first.pageInfo.endCursor })).me.events;

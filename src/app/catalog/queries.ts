@@ -62,12 +62,16 @@ export async function findListing(db: PrismaClient, { city, page }: ListingKey):
   return listing;
 }
 
+/** A city is named by its commonest spelling. */
 export function findCities(db: PrismaClient) {
   return db.$queryRaw<{ name: string; eventCount: number; changesAt: Date }[]>`
-    SELECT mode() WITHIN GROUP (ORDER BY city COLLATE "C") AS name, count(*)::int AS "eventCount",
-      min(min(starts_at)) OVER () AS "changesAt"
-    FROM events WHERE starts_at > ${new Date()}::timestamptz
-    GROUP BY city_key ORDER BY count(*) DESC, city_key LIMIT ${MAX_CITIES}`;
+    WITH spellings AS (
+      SELECT city_key, city, count(*) AS events, min(starts_at) AS soonest
+      FROM events WHERE starts_at > ${new Date()}::timestamptz GROUP BY city_key, city
+    )
+    SELECT (array_agg(city ORDER BY events DESC, city COLLATE "C"))[1] AS name,
+      sum(events)::int AS "eventCount", min(min(soonest)) OVER () AS "changesAt"
+    FROM spellings GROUP BY city_key ORDER BY sum(events) DESC, city_key LIMIT ${MAX_CITIES}`;
 }
 
 export function findEventsBy(db: PrismaClient, organizerId: string, slice: Slice) {
