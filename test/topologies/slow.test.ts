@@ -8,14 +8,14 @@ import { defer } from '../support/index.js';
 const { servers, update, startEngine } = useNotes();
 
 /** How long a request, whose commands each take `replyMs`, waits before Redis is given up on. */
-async function msUntilGivenUp(replyMs: number, atOnce = 1) {
+async function msUntilGivenUp(replyMs: number, atOnce = 1, keys = 1) {
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
   const link = new RedisLink(parseRedisUrl(servers.redis.url));
   const budget = new RedisBudget();
   let waited = 0;
   while (link.faults === 0 && waited < 1000) {
     const reply = signal();
-    const calls = Array.from({ length: atOnce }, () => link.wait(budget, reply.fired));
+    const calls = Array.from({ length: atOnce }, () => link.wait(budget, reply.fired, keys));
     for (let ms = 0; ms < replyMs && link.faults === 0; ms++, waited++) vi.advanceTimersByTime(1);
     reply.fire();
     await Promise.allSettled(calls);
@@ -38,6 +38,11 @@ test.each([10, 15, 20, 30, 60, 5000])(
 
 test('any number of quick replies leaves the breaker closed', async () => {
   expect(await msUntilGivenUp(5)).toBe(Infinity);
+});
+
+test('a large batch has time for its work, but not for ever', async () => {
+  expect(await msUntilGivenUp(15, 1, 500)).toBe(Infinity);
+  expect(await msUntilGivenUp(5000, 1, 500)).toBeLessThanOrEqual(160);
 });
 
 /** An engine whose every command takes two ticks, and a way to read notes with a given reading. */

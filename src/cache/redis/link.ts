@@ -5,9 +5,13 @@ import { RedisBudget, TICK_MS } from './budget.js';
 import { createRedisClient, type RedisClient } from './client.js';
 import type { RedisTarget } from './url.js';
 
+/** What a healthy Redis gets through, with room to spare. */
+const KEYS_A_TICK = 200;
+
 interface PendingCall {
   readonly budget: RedisBudget;
-  readonly sentAt: number;
+  /** The tick from which it is charged. */
+  readonly dueAt: number;
   readonly reject: (error: unknown) => void;
 }
 
@@ -52,11 +56,12 @@ export class RedisLink {
     return (keys, args) => command.call(this.client, keys.length, keys, args);
   }
 
-  /** Waits for `reply` within the budget. */
-  wait<T>(budget: RedisBudget, reply: Promise<T>): Promise<T> {
+  /** Waits for `reply` within the budget, which does not pay for the work on so many `keys`. */
+  wait<T>(budget: RedisBudget, reply: Promise<T>, keys = 0): Promise<T> {
     this.watchdog ??= setInterval(() => this.charge(), TICK_MS);
     return new Promise((resolve, reject) => {
-      const call = { budget, sentAt: this.tick, reject };
+      // The first tick may come before the reply has had a chance to be read.
+      const call = { budget, dueAt: this.tick + 2 + Math.floor(keys / KEYS_A_TICK), reject };
       this.pending.add(call);
       reply.then(
         (value) => this.pending.delete(call) && resolve(value),
@@ -150,10 +155,8 @@ export class RedisLink {
       clearInterval(this.watchdog);
       this.watchdog = undefined;
     }
-    for (const { budget, sentAt } of this.pending) {
-      // The first tick may come before the reply has had a chance to be read.
-      if (this.tick - sentAt < 2) continue;
-      if (budget.charge(this.tick)) return this.fail(new Error('Timed out'));
+    for (const { budget, dueAt } of this.pending) {
+      if (this.tick >= dueAt && budget.charge(this.tick)) return this.fail(new Error('Timed out'));
     }
   }
 }

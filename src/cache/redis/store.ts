@@ -127,6 +127,7 @@ export class RedisStore {
         ),
         link.bySlot(wanted.map(this.entryKey), String, (keys) => link.client.mget([...keys])),
       ]),
+      wanted.length,
     );
     const tokenOf = new Map(tags.map((tag, index) => [tag, tokens[index]]));
     return wanted.map(({ key, tags }, index) => {
@@ -144,7 +145,7 @@ export class RedisStore {
         ...group.flatMap(({ stamp, stored }) => [stamp, stored?.loadedAt ?? -1]),
       ]);
     return inTurns(lookups, (part) =>
-      this.link.wait(budget, this.link.bySlot(part, this.entryKey, lock)),
+      this.link.wait(budget, this.link.bySlot(part, this.entryKey, lock), part.length),
     );
   }
 
@@ -177,7 +178,7 @@ export class RedisStore {
     const { link } = this;
     const remove = async (keys: readonly string[]) => [await link.client.del([...keys])];
     await inTurns(tags.map(this.tokenKey), (keys) =>
-      link.wait(budget, link.bySlot(keys, String, remove)),
+      link.wait(budget, link.bySlot(keys, String, remove), keys.length),
     );
   }
 
