@@ -70,9 +70,11 @@ async function standalone(security: Security = {}): Promise<Topology> {
 async function cluster(security: Security = {}): Promise<Topology> {
   const start = () => startNode(security, ['cluster-enabled yes', 'cluster-node-timeout 2000']);
   const nodes = await Promise.all([start(), start(), start()]);
+  const slots = Array.from({ length: SLOTS }, (_, slot) => slot);
   const firstSlot = (index: number) => Math.floor((index * SLOTS) / nodes.length);
   for (const [index, node] of nodes.entries()) {
-    await node.command('CLUSTER', 'ADDSLOTSRANGE', firstSlot(index), firstSlot(index + 1) - 1);
+    const share = slots.slice(firstSlot(index), firstSlot(index + 1));
+    await node.command('CLUSTER', 'ADDSLOTS', ...share);
     await node.command('CLUSTER', 'SET-CONFIG-EPOCH', index + 1);
     for (const other of nodes.slice(0, index)) {
       await node.command('CLUSTER', 'MEET', '127.0.0.1', other.publicPort);
@@ -111,7 +113,8 @@ async function sentinel(security: Security = {}): Promise<Topology> {
 
 /** With its link cut and unable to sign in again, the standby misses every later write. */
 export async function cutReplication(master: RedisNode, standby: RedisNode): Promise<void> {
-  await standby.command('CONFIG', 'SET', 'masteruser', 'nobody', 'masterauth', 'wrong');
+  await standby.command('CONFIG', 'SET', 'masteruser', 'nobody');
+  await standby.command('CONFIG', 'SET', 'masterauth', 'wrong');
   await master.command('CLIENT', 'KILL', 'TYPE', 'replica');
 }
 

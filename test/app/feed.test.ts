@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { eventually, runCli } from '../support/index.js';
+import { eventually, runCli, startSqlProxy } from '../support/index.js';
 import { expectRefusal, idsOf, startWorld, type User, type World } from './world.js';
 
 const TIMELINES = /AS positions/;
@@ -276,8 +276,9 @@ test('replicas that start together warm the most-followed authors once', async (
   const [author, fan] = await users(2);
   await follow(fan, author);
   const id = await author.post();
-  world.proxy.reset();
-  const [replica] = await Promise.all([1, 2].map(() => world.replica({ CACHE_PREFIX: 'cold' })));
+  const proxy = await startSqlProxy(world.db.url);
+  const cold = { CACHE_PREFIX: 'cold', DATABASE_URL: proxy.url };
+  const [replica] = await Promise.all([world.replica(cold), world.replica(cold)]);
   await eventually(async () =>
     expect(await world.redis.command('KEYS', `cold:*accounts:user:${author.id}`)).toHaveLength(1),
   );
@@ -285,5 +286,5 @@ test('replicas that start together warm the most-followed authors once', async (
     `{ user(id: ${author.id}) { posts { edges { node { id } } } } }`,
   );
   expect([read.cache, idsOf(read.data.user.posts)]).toEqual(['HIT', [id]]);
-  expect(world.proxy.dataQueries(TIMELINES)).toHaveLength(1);
+  expect(proxy.dataQueries(TIMELINES)).toHaveLength(1);
 });
