@@ -202,6 +202,22 @@ test('a response is not kept if what it read first changed while it waited for t
   expect((await same(query, {}, 'ann')).item.name).toBe('new');
 });
 
+test.each([
+  ['the caller', (context: any) => context.user],
+  ['an undeclared property', (context: any) => context.tenant],
+  ['its selection', (_: any, info: any) => info.fieldNodes],
+])('a resolver that queries after reading %s is no HIT, from its first run', async (_, peek) => {
+  const name = (parent: any, args: any, context: any, info: any) => (
+    peek(context, info),
+    nameOf(parent, args, context)
+  );
+  const { client } = await start(
+    appOf('type Query { name(id: ID!): String @cacheControl(maxAge: 60) }', { Query: { name } }),
+  );
+  const answer = await client.request('{ name(id: 1) }');
+  expect(answer).toMatchObject({ cache: 'BYPASS', data: { name: 'lamp' } });
+});
+
 describe('cache.run', () => {
   async function startWithRun() {
     let readName!: (context: object) => Promise<string>;

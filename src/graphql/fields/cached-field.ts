@@ -23,18 +23,21 @@ interface Attempt extends Resolution {
   readonly scope: Scope;
   /** The resolver's own outcome, if this request was the one to run it. */
   result?: Promise<unknown>;
+  /** Whether it returned a promise. */
+  awaited?: boolean;
 }
 
 /** Gives up on caching the moment that the resolver depends on more than the entry's key. */
 class WatchedScope extends Scope {
   constructor(
-    { request, field, policy }: Scope,
+    private readonly outer: Scope,
     private readonly giveUp: () => void,
   ) {
-    super(request, field, policy);
+    super(outer.request, outer.field, outer.policy);
   }
 
   override noteLoader(): void {
+    this.outer.noteLoader();
     this.giveUp();
   }
 
@@ -83,7 +86,9 @@ export async function resolveCachedField(
   }
   const { resolve, parent, args, info } = resolution;
   request.reading.extraTags.push(...tagsOf(request, field, resolution));
-  return attempt.result ?? resolve(parent, args, scope.context, info);
+  const result = attempt.result ?? resolve(parent, args, scope.context, info);
+  scope.awaited ||= attempt.awaited ?? isThenable(result);
+  return result;
 }
 
 export function tagsOf(request: CacheRequest, field: FieldPlan, { args, parent }: Resolution) {
@@ -132,8 +137,9 @@ function runWatched(field: FieldPlan, attempt: Attempt): Promise<unknown> {
     });
     attempt.result = (async () => {
       const result = resolve(parent, args, new WatchedScope(scope, giveUp).context, info);
+      attempt.awaited = isThenable(result);
       if (field.kind === 'untried') {
-        field.kind = isThenable(result) || field.isRoot ? 'fetches' : 'derived';
+        field.kind = attempt.awaited || field.isRoot ? 'fetches' : 'derived';
       }
       if (field.kind === 'derived') settle(NOT_SHAREABLE);
       return result;
