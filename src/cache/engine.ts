@@ -76,6 +76,7 @@ export class Engine {
     this.clock = clock;
     this.codec = createCodec(options.types);
     this.memory = new SegmentedLru(memoryBytes, () => events.emit('evicted', 'entries'));
+    events.on('cleared', () => this.memory.clear());
     this.outbox = sql && new Outbox(sql, `redis:${prefix}`);
 
     if (options.redis) {

@@ -48,6 +48,11 @@ export class SegmentedLru<V extends { readonly bytes: number }> {
     (this.protected.has(key) ? this.protected : this.probation).set(key, value);
   }
 
+  clear(): void {
+    this.probation.clear();
+    this.protected.clear();
+  }
+
   get count(): number {
     return this.probation.size + this.protected.size;
   }

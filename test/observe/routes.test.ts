@@ -125,6 +125,19 @@ describe('metrics', () => {
     expect(metrics['memory_bytes{store="redis"}']).toBeGreaterThan(100_000);
   });
 
+  test('a flush frees the memory of both stores, and counts as no eviction', async () => {
+    const a = await start();
+    for (const id of [1, 1, 2]) await a.client.data(NOTE, { id });
+    await flushed(a.engine);
+    await servers.redis.command('FLUSHALL');
+    await a.engine.coherence.barrier();
+    expect(await a.metrics()).toMatchObject({
+      'memory_bytes{store="entries"}': 0,
+      'memory_bytes{store="responses"}': 0,
+      'evictions_total{store="entries"}': 0,
+    });
+  });
+
   test('no request adds a series, whatever its names and arguments', async () => {
     const a = await start();
     const seriesAfter = async (ids: number[]) => {

@@ -47,6 +47,10 @@ export class Memo {
       this.full = true;
       events.emit('evicted', 'responses');
     });
+    events.on('cleared', () => {
+      this.answers.clear();
+      this.full = false;
+    });
   }
 
   /** An answer that never read the caller serves everyone; any other, only its own caller. */
