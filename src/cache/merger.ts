@@ -1,21 +1,16 @@
 import type { Clock } from './clock.js';
-import type { Job, Rebuilder } from './rebuilder.js';
+import type { Batch, Job, Rebuilder } from './rebuilder.js';
 import { RedisBudget } from './redis/budget.js';
 import type { Source } from './source.js';
 
 const MAX_JOBS = 500;
-
-interface Merged {
-  readonly jobs: Job[];
-  readonly budget: RedisBudget;
-}
 
 /**
  * Joins the misses of concurrent requests, so that under load they share Redis round trips and
  * one query. A lone request waits for nobody.
  */
 export class Merger {
-  private readonly open = new Map<string, Merged>();
+  private readonly open = new Map<string, Batch>();
   private readonly underWay = new Set<Job>();
 
   constructor(
@@ -23,10 +18,11 @@ export class Merger {
     private readonly clock: Clock,
   ) {}
 
-  fetch(source: Source, jobs: Job[], budget: RedisBudget): void {
+  fetch(source: Source, batch: Batch): void {
     const { mergeKey } = source;
-    if (mergeKey === undefined) return void this.rebuilder.fetch(source, jobs, budget);
+    if (mergeKey === undefined) return void this.rebuilder.fetch(source, batch);
 
+    const { jobs, budget } = batch;
     let merged = this.open.get(mergeKey);
     if (!merged || merged.jobs.length + jobs.length > MAX_JOBS) {
       const started = (merged = { jobs: [], budget: new RedisBudget() });
@@ -44,10 +40,10 @@ export class Merger {
     }
   }
 
-  private async send(source: Source, mergeKey: string, merged: Merged): Promise<void> {
+  private async send(source: Source, mergeKey: string, merged: Batch): Promise<void> {
     if (this.underWay.size > 0) await this.clock.lull();
     if (this.open.get(mergeKey) === merged) this.open.delete(mergeKey);
     for (const job of merged.jobs) this.underWay.add(job);
-    await this.rebuilder.fetch(source, merged.jobs, merged.budget);
+    await this.rebuilder.fetch(source, merged);
   }
 }

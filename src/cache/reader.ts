@@ -3,19 +3,13 @@ import { expiryOf, refreshTimeOf, staleLimitOf, type Entry, type Policy } from '
 import type { Dependent, Invalidations } from './invalidations.js';
 import { Merger } from './merger.js';
 import type { MissCause, Read, Reading } from './reading.js';
-import type { Job, Rebuilder } from './rebuilder.js';
+import type { Batch, Rebuilder } from './rebuilder.js';
 import { RedisBudget } from './redis/budget.js';
 import type { SegmentedLru } from './segmented-lru.js';
 import type { Failed, Found, Source, Want } from './source.js';
 
 interface Flight extends Dependent {
   readonly result: Promise<Found | Failed>;
-  readonly budget: RedisBudget;
-}
-
-/** Jobs that leave together. Whoever waits for one of them shares the budget. */
-interface Batch<Key> {
-  readonly jobs: Job<Key>[];
   readonly budget: RedisBudget;
 }
 
@@ -139,7 +133,7 @@ export class Reader {
     for (const want of wants) {
       if (!this.joinable(want.key)) void this.prepare(source, want, batch, true, false);
     }
-    if (batch.jobs.length > 0) void this.rebuilder.fetch(source, batch.jobs, batch.budget);
+    if (batch.jobs.length > 0) void this.rebuilder.fetch(source, batch);
   }
 
   /** A flight that began before one of its tags was invalidated may carry the old value. */
@@ -182,12 +176,12 @@ export class Reader {
     return result;
   }
 
-  private launch<Key>(source: Source<Key>, { jobs, budget }: Batch<Key>, alone: boolean) {
-    if (jobs.length === 0) return;
-    if (alone) void this.rebuilder.load(source, jobs);
+  private launch<Key>(source: Source<Key>, batch: Batch<Key>, alone: boolean) {
+    if (batch.jobs.length === 0) return;
+    if (alone) void this.rebuilder.load(source, batch.jobs);
     // Merging would hide a stampede, which is what turning protection off is meant to show.
-    else if (this.protect) this.merger.fetch(source, jobs, budget);
-    else void this.rebuilder.fetch(source, jobs, budget);
+    else if (this.protect) this.merger.fetch(source, batch);
+    else void this.rebuilder.fetch(source, batch);
   }
 
   private keep(entry: Entry): void {

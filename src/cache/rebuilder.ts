@@ -36,6 +36,12 @@ export interface Job<Key = unknown> extends Want<Key> {
   lookup?: Lookup;
 }
 
+/** Jobs that leave together. Whoever waits for one of them shares the budget. */
+export interface Batch<Key = unknown> {
+  readonly jobs: Job<Key>[];
+  readonly budget: RedisBudget;
+}
+
 export interface RedisTier {
   readonly relay: Relay;
   readonly store: RedisStore;
@@ -68,7 +74,7 @@ export class Rebuilder {
   }
 
   /** Finishes every job, and never rejects. */
-  async fetch<Key>(source: Source<Key>, jobs: Job<Key>[], budget: RedisBudget): Promise<void> {
+  async fetch<Key>(source: Source<Key>, { jobs, budget }: Batch<Key>): Promise<void> {
     const { redis } = this;
     const startedAt = this.clock.now();
     let waiting = jobs;
