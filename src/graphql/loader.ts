@@ -1,16 +1,16 @@
-import { retentionOf, type Policy } from '../cache/entry.js';
-import { isRecord, keyText } from '../cache/keys.js';
-import { asError, type Source, type Want } from '../cache/source.js';
+import { retentionOf, type Policy } from '../engine/entry.js';
+import { isRecord, keyText } from '../common/keys.js';
+import { asError, type Source, type Lookup } from '../engine/source.js';
 import {
   fillTagTemplate,
   normalizeTag,
   parseTagTemplate,
   type TagTemplate,
-} from '../cache/tags.js';
+} from '../common/tags.js';
 import type { Mistake } from './policy/mistakes.js';
 import type { FieldPlan, SchemaPlan } from './policy/plan.js';
 import { policyOfHeldRows } from './policy/selection.js';
-import { CacheRequest } from './request.js';
+import { CacheRequest } from './operation.js';
 import type { Runtime } from './runtime.js';
 import { LoadScope, scopeOf, type Scope } from './scope.js';
 
@@ -168,7 +168,7 @@ export class Loader<Context, Key, Value> {
         coordinate: `Loader "${this.name}"`,
         message: "is not cached outside a request; pass the resolver's context, or use cache.run",
       });
-      scope = new CacheRequest(this.runtime, context ?? {}, { blind: true, redisTicks: 0 }).root;
+      scope = new CacheRequest(this.runtime, context ?? {}, { unsynced: true, redisTicks: 0 }).root;
     }
     scope.noteLoader();
     return scope;
@@ -193,7 +193,7 @@ export class Loader<Context, Key, Value> {
     return this.runtime.engine.reader.peek(key, policy, request.reading);
   }
 
-  private fetch({ request, bypass }: Scope, want: Want<Key>): Promise<Value> {
+  private fetch({ request, bypass }: Scope, want: Lookup<Key>): Promise<Value> {
     const createSource = () => this.sourceFor(request);
     if (want.policy.maxAge > 0)
       return request.read(this.name, want, createSource) as Promise<Value>;

@@ -1,4 +1,4 @@
-import { asError } from '../cache/source.js';
+import { asError } from '../engine/source.js';
 import type { Runtime } from './runtime.js';
 
 /** Logs each change in the cache's health once, however often it is retried. */

@@ -1,6 +1,6 @@
-import { Engine } from '../cache/engine.js';
-import { digest, keyText, stableText } from '../cache/keys.js';
-import type { CacheOptions, Logger } from './options.js';
+import { Engine } from '../engine/engine.js';
+import { digest, keyText, stableText } from '../common/keys.js';
+import type { CacheOptions, Logger } from '../options.js';
 import { describeMistake, type Mistake } from './policy/mistakes.js';
 
 export type ContextRole = 'caller' | 'vary' | 'service';

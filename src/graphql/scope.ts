@@ -1,5 +1,5 @@
-import type { Entry, Policy } from '../cache/entry.js';
-import type { CacheRequest } from './request.js';
+import type { Entry, Policy } from '../engine/entry.js';
+import type { CacheRequest } from './operation.js';
 import { locationOf } from './policy/mistakes.js';
 import type { FieldPlan } from './policy/plan.js';
 

@@ -1,4 +1,4 @@
-import { keyText } from '../cache/keys.js';
+import { keyText } from '../common/keys.js';
 import type { Runtime } from './runtime.js';
 import { scopeOf } from './scope.js';
 

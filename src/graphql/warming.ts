@@ -1,4 +1,4 @@
-import { asError } from '../cache/source.js';
+import { asError } from '../engine/source.js';
 import type { Runtime } from './runtime.js';
 
 const LEASE_MS = 30_000;

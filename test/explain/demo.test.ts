@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import { worstStalenessMs } from '../../src/graphql/edge/timing.js';
+import { worstStalenessMs } from '../../src/cdn/timing.js';
 import type { Explanation } from '../../src/index.js';
 import {
   defer,

@@ -2,8 +2,8 @@
 import { createHash } from 'node:crypto';
 import { makeExecutableSchema } from '@graphql-tools/schema';
 import { createCache, directives } from '../../src/index.js';
-import { TestClock } from '../cache/clock.js';
-import { flushed, neverTimeOut, untilRedisIs } from '../cache/world.js';
+import { TestClock } from '../engine/clock.js';
+import { flushed, neverTimeOut, untilRedisIs } from '../engine/world.js';
 import type { RedisServer } from '../support/index.js';
 
 const textOf = (seed: string, length: number) =>

@@ -3,7 +3,7 @@ import { makeExecutableSchema } from '@graphql-tools/schema';
 import { parse } from 'graphql';
 import { describe, expect, it } from 'vitest';
 import { createCache, directives, explain, type Cache } from '../../src/index.js';
-import { TestClock } from '../cache/clock.js';
+import { TestClock } from '../engine/clock.js';
 import { startServer } from '../graphql/server.js';
 
 const typeDefs = `

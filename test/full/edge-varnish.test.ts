@@ -4,8 +4,8 @@ import type { RequestListener } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { NEW_EVENT } from '../app/world.js';
-import { apolloClient } from '../edge/apollo-client.js';
-import { get, listen, searchOf, shopDatabase, startShop, stillClock } from '../edge/shop.js';
+import { apolloClient } from '../cdn/apollo-client.js';
+import { get, listen, searchOf, shopDatabase, startShop, stillClock } from '../cdn/shop.js';
 import {
   defer,
   eventually,

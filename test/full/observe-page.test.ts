@@ -1,10 +1,10 @@
 import { chromium, type Browser } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
 import which from 'which';
-import { STEP_MS } from '../../src/graphql/observe/history.js';
-import { NOTE, useHost } from '../observe/notes.js';
-import { replay } from '../observe/replay.js';
-import { TOKEN } from '../observe/server.js';
+import { STEP_MS } from '../../src/operator/history.js';
+import { NOTE, useHost } from '../operator/notes.js';
+import { replay } from '../operator/replay.js';
+import { TOKEN } from '../operator/server.js';
 import { defer, eventually, startProxy, startReplica } from '../support/index.js';
 
 const { servers, start } = useHost();

@@ -1,9 +1,9 @@
 import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { dashboardQueries, deployed, readDeployed } from '../observe/monitoring.js';
-import { NOTE, useHost } from '../observe/notes.js';
-import { TOKEN } from '../observe/server.js';
+import { dashboardQueries, deployed, readDeployed } from '../operator/monitoring.js';
+import { NOTE, useHost } from '../operator/notes.js';
+import { TOKEN } from '../operator/server.js';
 import { defer, eventually, freePort, launch, run, temporaryFolder } from '../support/index.js';
 
 const { start } = useHost();

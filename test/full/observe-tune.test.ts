@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { worstError, type Replay } from '../observe/replay.js';
+import { worstError, type Replay } from '../operator/replay.js';
 
 const usual = { lifetimes: [2, 10, 60], keys: 300, readsPerSecond: 30, seconds: 150 };
 

@@ -1,6 +1,6 @@
 // Faults that GraphQL caches are known to ship. The oracle is the same request with the cache off.
 import { describe, expect, test, vi } from 'vitest';
-import { flushed, untilRedisIs } from '../cache/world.js';
+import { flushed, untilRedisIs } from '../engine/world.js';
 import { eventually, startProxy } from '../support/index.js';
 import { comparing, everyPath } from './server.js';
 import { shop, useShop } from './shop.js';
@@ -261,7 +261,7 @@ test("old and new replicas each get their own shape, and each other's writes", a
   await older.client.data(RENAME, { name: 'by old' });
   expect(await sameNew(title)).toEqual({ item: { title: 'by old' } });
   await servers.db.sql(`UPDATE items SET name = 'by new'`);
-  await newer.engine.coherence.settle();
+  await newer.engine.freshness.settle();
   expect(await sameOld(NAME)).toEqual(named('by new'));
 });
 

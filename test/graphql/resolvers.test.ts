@@ -1,6 +1,6 @@
 // Resolvers as people write them, with a hint and no thought for the cache.
 import { describe, expect, test, vi } from 'vitest';
-import { signal } from '../cache/world.js';
+import { signal } from '../engine/world.js';
 import { eventually } from '../support/index.js';
 import { everyPath, type App } from './server.js';
 import { shop, useShop } from './shop.js';
@@ -16,7 +16,7 @@ const nameOf = async (_: unknown, { id }: any, { sql }: any) =>
 
 async function renameInSql(replica: { engine: any }, name: string) {
   await servers.db.sql('UPDATE items SET name = $1', [name]);
-  await replica.engine.coherence.settle();
+  await replica.engine.freshness.settle();
 }
 
 describe('a hinted resolver with no loader', () => {
@@ -184,7 +184,7 @@ test.each([
   });
   expect((await same('{ count }')).count).toBeGreaterThan(0);
   await servers.db.sql('DELETE FROM items');
-  await b.engine.coherence.settle();
+  await b.engine.freshness.settle();
   expect(await same('{ count }')).toEqual({ count: 0 });
 });
 
@@ -196,7 +196,7 @@ test('a response is not kept if what it read first changed while it waited for t
   const slow = a.client.as('ann').data(query);
   await hold.reached;
   await renameInSql(b, 'new');
-  await a.engine.coherence.barrier();
+  await a.engine.freshness.barrier();
   hold.release();
   expect((await slow).item.name).toBe('lamp');
   expect((await same(query, {}, 'ann')).item.name).toBe('new');
@@ -237,7 +237,7 @@ describe('cache.run', () => {
         return { Mutation: { peek } };
       },
     });
-    const barrier = vi.spyOn(a.engine.coherence, 'barrier');
+    const barrier = vi.spyOn(a.engine.freshness, 'barrier');
     return { ...a, barrier, contexts, readName };
   }
 

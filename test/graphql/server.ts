@@ -7,7 +7,7 @@ import { ApolloServer, type ApolloServerPlugin } from '@apollo/server';
 import { makeExecutableSchema } from '@graphql-tools/schema';
 import { expect } from 'vitest';
 import { createCache, directives, type Cache, type CacheOptions } from '../../src/index.js';
-import { flushed, neverTimeOut, untilRedisIs, watchQueries } from '../cache/world.js';
+import { flushed, neverTimeOut, untilRedisIs, watchQueries } from '../engine/world.js';
 import { createClient, defer, type Database } from '../support/index.js';
 
 export interface App {

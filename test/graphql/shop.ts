@@ -2,7 +2,7 @@
 import { Decimal } from 'decimal.js';
 import { GraphQLScalarType } from 'graphql';
 import { followTable, type Cache, type CacheOptions } from '../../src/index.js';
-import { useServers } from '../cache/world.js';
+import { useServers } from '../engine/world.js';
 import { comparing, startServer, type App } from './server.js';
 
 const items = followTable({

@@ -11,7 +11,7 @@ test('importing the library loads neither the demo, Prisma, PGlite nor pg', asyn
   const output = await run(process.execPath, ['--input-type=module', '-e', script], {
     cwd: projectRoot,
   });
-  expect(output).toContain('dist/cache/engine.js');
+  expect(output).toContain('dist/engine/engine.js');
   expect(output).toContain('node_modules/graphql/index.js');
   expect(output).not.toMatch(
     /dist\/(app|cli)\/|prisma|pglite|node_modules\/(pg|express|fastify)\//,

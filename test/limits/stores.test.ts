@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { buildSchema, getOperationAST, parse } from 'graphql';
 import { expect, test } from 'vitest';
-import { PersistedQueries } from '../../src/graphql/edge/persisted-queries.js';
-import { Executor } from '../../src/graphql/executor.js';
+import { PersistedQueries } from '../../src/hosts/persisted-queries.js';
+import { Executor } from '../../src/graphql/execution/executor.js';
 import { Limits } from '../../src/graphql/limits/limits.js';
 import { Runtime } from '../../src/graphql/runtime.js';
 

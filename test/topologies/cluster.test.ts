@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import type { Topology } from '../../tools/topologies.js';
-import { flushed, seconds, untilRedisIs, useNotes } from '../cache/world.js';
+import { flushed, seconds, untilRedisIs, useNotes } from '../engine/world.js';
 import { PASSWORD, startTopology, whyRefused } from './world.js';
 
 const IDS = Array.from({ length: 100 }, (_, index) => index + 101);
@@ -23,7 +23,7 @@ async function startBatchReader() {
     },
   };
   async function readAll() {
-    const reading = engine.begin(await engine.coherence.barrier());
+    const reading = engine.begin(await engine.freshness.barrier());
     const wants = IDS.map((id) => ({ key: `note:${id}`, argument: id, policy: seconds(3600) }));
     const values = await engine.reader.read(source, wants, reading);
     await flushed(engine);
@@ -49,7 +49,7 @@ test('100 keys on three shards are read in a batch, shared and invalidated', asy
   expect([first.queries.count, second.queries.count]).toEqual([1, 0]);
 
   await servers.db.sql(`UPDATE notes SET text = 'new ' || id`);
-  await first.engine.coherence.settle();
+  await first.engine.freshness.settle();
   expect(await second.readAll()).toEqual({ values: texts('new'), tiers: ['source'] });
   expect((await first.readAll()).values).toEqual(texts('new'));
   expect([first.queries.count, second.queries.count]).toEqual([1, 1]);
@@ -66,7 +66,7 @@ test('shards that come back with old data are disowned', async () => {
   for (const id of ids) await read(id);
   for (const shard of cluster.nodes) await shard.command('SAVE');
   for (const id of ids) await update(id, 'new');
-  await engine.coherence.settle();
+  await engine.freshness.settle();
 
   await Promise.all(cluster.nodes.map((shard) => shard.restart()));
   await untilRedisIs('open', engine);

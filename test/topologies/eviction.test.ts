@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { useNotes } from '../cache/world.js';
+import { useNotes } from '../engine/world.js';
 import { defer } from '../support/index.js';
 
 const { servers, startEngine } = useNotes();

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { cutReplication, until, untilFailedOver } from '../../tools/topologies.js';
-import { untilRedisIs, useNotes } from '../cache/world.js';
+import { untilRedisIs, useNotes } from '../engine/world.js';
 import { startProxy, startRedis } from '../support/index.js';
 import { PASSWORD, startTopology } from './world.js';
 

@@ -1,8 +1,8 @@
 import { expect, test, vi } from 'vitest';
-import { RedisBudget } from '../../src/cache/redis/budget.js';
-import { RedisLink } from '../../src/cache/redis/link.js';
+import { RedisBudget } from '../../src/redis/budget.js';
+import { RedisLink } from '../../src/redis/link.js';
 import { parseRedisUrl } from '../../src/index.js';
-import { seconds, signal, useNotes } from '../cache/world.js';
+import { seconds, signal, useNotes } from '../engine/world.js';
 import { defer } from '../support/index.js';
 
 const { servers, update, startEngine } = useNotes();
@@ -49,7 +49,7 @@ test('a large batch has time for its work, but not for ever', async () => {
 async function startSlowEngine() {
   const { engine, source } = await startEngine({}, { mergeKey: 'note' });
   const { link } = engine.redis!.relay;
-  await engine.coherence.barrier();
+  await engine.freshness.barrier();
   let tick = 0;
   const spy = vi.spyOn(link, 'wait').mockImplementation(async (budget, reply) => {
     const value = await reply;
@@ -58,12 +58,12 @@ async function startSlowEngine() {
   });
   defer(() => spy.mockRestore());
   const ticksAfterReading = async (id: number, redisTicks = 0) => {
-    const reading = engine.begin({ blind: false, redisTicks });
+    const reading = engine.begin({ unsynced: false, redisTicks });
     const want = { key: `note:${id}`, argument: id, policy: seconds(60) };
     await engine.reader.read(source, [want], reading);
     return reading.budget.ticks;
   };
-  return { barrier: engine.coherence.barrier, ticksAfterReading };
+  return { barrier: engine.freshness.barrier, ticksAfterReading };
 }
 
 test('a request pays for the barrier that it waits behind, and then for its own', async () => {

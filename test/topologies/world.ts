@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { Engine } from '../../src/cache/engine.js';
+import { Engine } from '../../src/engine/engine.js';
 import { TOPOLOGIES, type Security, type TopologyName } from '../../tools/topologies.js';
 import {
   defer,

@@ -1,9 +1,9 @@
 import type { GraphQLResolveInfo } from 'graphql';
-import type { Policy } from '../../cache/entry.js';
-import { digest, keyText } from '../../cache/keys.js';
-import { asError, type Source } from '../../cache/source.js';
+import type { Policy } from '../../engine/entry.js';
+import { digest, keyText } from '../../common/keys.js';
+import { asError, type Source } from '../../engine/source.js';
 import type { FieldPlan } from '../policy/plan.js';
-import type { CacheRequest } from '../request.js';
+import type { CacheRequest } from '../operation.js';
 import { Scope } from '../scope.js';
 import { fillTags, isThenable, type Resolution } from './resolution.js';
 

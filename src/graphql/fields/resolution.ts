@@ -1,6 +1,6 @@
 import type { GraphQLFieldResolver, GraphQLResolveInfo } from 'graphql';
-import { fillTagTemplate, type TagTemplate } from '../../cache/tags.js';
-import type { CacheRequest } from '../request.js';
+import { fillTagTemplate, type TagTemplate } from '../../common/tags.js';
+import type { CacheRequest } from '../operation.js';
 
 export type Resolver = GraphQLFieldResolver<unknown, unknown, Record<string, unknown>>;
 

@@ -1,5 +1,5 @@
 import type { FieldPlan } from '../policy/plan.js';
-import type { CacheRequest } from '../request.js';
+import type { CacheRequest } from '../operation.js';
 import { Scope } from '../scope.js';
 import { fillTags, type Resolution } from './resolution.js';
 

@@ -1,5 +1,5 @@
 import type { DocumentNode } from 'graphql';
-import { SegmentedLru } from '../../cache/segmented-lru.js';
+import { SegmentedLru } from '../../common/segmented-lru.js';
 
 const MAX_BYTES = 32 * 2 ** 20;
 /** What a token and its share of the syntax tree take on the heap, in the densest documents. */

@@ -5,8 +5,8 @@ import {
   type GraphQLSchema,
   type OperationDefinitionNode,
 } from 'graphql';
-import { isRecord } from '../../cache/keys.js';
-import { Refusal } from '../http/incoming.js';
+import { isRecord } from '../../common/keys.js';
+import { Refusal } from '../../hosts/http/incoming.js';
 import { DocumentStore } from './document-store.js';
 import { measure, type Measures } from './measure.js';
 import { excessOfText, isNestedTooDeeply, MAX_NESTING, shapeRule } from './shape.js';

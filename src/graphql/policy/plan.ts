@@ -9,8 +9,8 @@ import {
   type GraphQLObjectType,
   type GraphQLSchema,
 } from 'graphql';
-import type { Policy } from '../../cache/entry.js';
-import { parseTagTemplate, type TagTemplate } from '../../cache/tags.js';
+import type { Policy } from '../../engine/entry.js';
+import { parseTagTemplate, type TagTemplate } from '../../common/tags.js';
 import { fitsType } from './fits-type.js';
 import {
   directiveArguments,

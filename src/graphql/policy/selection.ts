@@ -5,7 +5,7 @@ import {
   type GraphQLResolveInfo,
   type SelectionNode,
 } from 'graphql';
-import type { Policy } from '../../cache/entry.js';
+import type { Policy } from '../../engine/entry.js';
 import { childrenOf, type FieldPlan, type SchemaPlan } from './plan.js';
 
 /** The field's value comes out of its parent's, so it is exactly as old. */

@@ -1,0 +1,61 @@
+import type { Dependent } from '../freshness/invalidations.js';
+
+/** How old a value its reader accepts, in milliseconds. */
+export interface Policy {
+  /** What declared the policy, for statistics and traces. */
+  readonly label: string;
+  readonly maxAge: number;
+  readonly staleWhileRevalidate: number;
+  readonly staleIfError: number;
+}
+
+/** An entry holds no expiry of its own, so that readers with different policies can share it. */
+export interface Timing {
+  /** When the query began. */
+  readonly loadedAt: number;
+  readonly loadMs: number;
+  /** From 0 to 1, drawn once, so that every replica agrees on when the entry expires. */
+  readonly chance: number;
+  /** When the value stops being true by itself. No stale window reaches past it. */
+  readonly cap: number;
+}
+
+export interface Entry extends Timing, Dependent {
+  readonly key: string;
+  /** What its source was asked for, if that is plain data, so that it can be asked again. */
+  readonly argument?: unknown;
+  readonly value: unknown;
+  /** The value as a settled promise, made once for all the entry's hits. */
+  settled?: Promise<unknown>;
+  /** Room for whoever counts the entry's reads. */
+  mark?: unknown;
+  readonly bytes: number;
+}
+
+const JITTER = 0.1;
+const REFRESH_SHARE = 0.05;
+const LOCK_ROUND_TRIP_MS = 25;
+
+/** Jitter is added where tags keep the entry fresh, and taken off where the TTL is the bound. */
+export function expiryOf(entry: Entry, policy: Policy): number {
+  const jitter = entry.chance * (entry.tags.length > 0 ? JITTER : -JITTER);
+  return Math.min(entry.loadedAt + policy.maxAge * (1 + jitter), entry.cap);
+}
+
+/** A read from this time on refreshes the entry in the background; slow queries start earlier. */
+export function refreshTimeOf(entry: Entry, policy: Policy): number {
+  const expiry = expiryOf(entry, policy);
+  if (expiry === entry.cap) return expiry;
+  const queryLead = (entry.loadMs + LOCK_ROUND_TRIP_MS) * (2 - Math.log(1 - entry.chance));
+  return expiry - Math.min(policy.maxAge / 2, policy.maxAge * REFRESH_SHARE + queryLead);
+}
+
+export function staleLimitOf(entry: Entry, policy: Policy, window: number): number {
+  return Math.min(expiryOf(entry, policy) + window, entry.cap);
+}
+
+/** The longest that a reader with this policy can have a use for an entry. */
+export function retentionOf(policy: Policy): number {
+  const window = Math.max(policy.staleWhileRevalidate, policy.staleIfError);
+  return Math.ceil(policy.maxAge * (1 + JITTER) + window);
+}

@@ -1,4 +1,0 @@
-export type { Mistake } from '../policy/mistakes.js';
-export { explain, type ExplainOptions } from './explain.js';
-export type { Explanation, FieldReport, OperationReport } from './report.js';
-export { estimateRedis, type EntryKind, type RedisEstimate } from './redis-size.js';

@@ -1,0 +1,122 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Entry } from '../engine/entry.js';
+import { isRecord } from '../common/keys.js';
+import type { Inspectable } from '../graphql/inspectable.js';
+import { plainName } from '../common/plain-name.js';
+import { CacheRequest } from '../graphql/operation.js';
+import { isTableTag, loaderOf } from './sources.js';
+import type { Footprint } from './traffic.js';
+
+/**
+ * `raced`: a write overtook the check. `declared`: the difference is one that the schema allows.
+ * `inconclusive`: the source failed, or disagreed with itself.
+ */
+export type Verdict = 'fresh' | 'raced' | 'declared' | 'inconclusive' | 'violation';
+
+/** Time for a writer to follow its write with its invalidation. */
+const GRACE_MS = 2000;
+
+const pick = <T>(items: readonly T[]) => items[Math.floor(Math.random() * items.length)];
+
+/** Compares an occasional hit with its source, one at a time, and evicts what is wrong. */
+export class Audit {
+  readonly verdicts: Record<Verdict, number> = {
+    fresh: 0,
+    raced: 0,
+    declared: 0,
+    inconclusive: 0,
+    violation: 0,
+  };
+  /** The next hit is to be checked. */
+  due = false;
+  private busy = false;
+  /** A finished response has no context, so it borrows the services of the latest request. */
+  private latest: Pick<CacheRequest, 'context' | 'varyKey'> | undefined;
+  private readonly stopping = new AbortController();
+
+  constructor(
+    private readonly cache: Inspectable,
+    private readonly onViolation: (source: string, tags: readonly string[]) => void,
+  ) {}
+
+  schedule(): void {
+    this.due = !this.busy;
+  }
+
+  stop(): void {
+    this.due = false;
+    this.stopping.abort();
+  }
+
+  executed({ context, varyKey, reading, isMutation }: CacheRequest): void {
+    if (isMutation) return;
+    this.latest = { context, varyKey };
+    const read = this.due ? pick(reading.reads) : undefined;
+    if (read && read.tier !== 'source') this.begin(read.entry, context);
+  }
+
+  hit({ marks, varyKey }: Footprint): void {
+    const key = pick(marks.flatMap(({ shadow }) => shadow ?? []))?.key;
+    const entry = key && this.cache.runtime.engine.memory.peek(key);
+    if (entry && this.latest?.varyKey === varyKey) this.begin(entry, this.latest.context);
+  }
+
+  private begin(entry: Entry, context: object): void {
+    // An untagged entry may differ from its source for as long as it lives.
+    if (entry.tags.length === 0 || entry.argument === undefined) return;
+    const loader = loaderOf(this.cache, entry.key);
+    if (!loader || loader.approximate) return;
+    const { runtime } = this.cache;
+    const load = async () => {
+      const request = new CacheRequest(runtime, context, { unsynced: true, redisTicks: 0 });
+      const [value] = await loader.sourceFor(request).load([entry.argument as never]);
+      if (value instanceof Error) throw value;
+      return runtime.engine.codec.decode(runtime.engine.codec.encode(value));
+    };
+    this.due = false;
+    this.busy = true;
+    void this.judge(entry, load)
+      .catch((): Verdict => 'inconclusive')
+      .then(async (verdict) => {
+        if (verdict === 'violation') await this.evict(entry, loader.name);
+        this.verdicts[verdict]++;
+        this.busy = false;
+      });
+  }
+
+  private async judge(entry: Entry, load: () => Promise<unknown>): Promise<Verdict> {
+    const { clock, freshness, invalidations } = this.cache.runtime.engine;
+    const truth = await load();
+    if (isDeepStrictEqual(truth, entry.value)) return 'fresh';
+    const [expected, cached] = [truth, entry.value].map((value) => this.followedPart(value));
+    if (clock.now() >= entry.cap || isDeepStrictEqual(expected, cached)) return 'declared';
+
+    await clock.sleep(GRACE_MS, this.stopping.signal);
+    this.stopping.signal.throwIfAborted();
+    const again = this.followedPart(await load());
+    // Any write that those loads saw has committed, so this poll finds its tags.
+    await freshness.settle();
+    if (!invalidations.isCurrent(entry)) return 'raced';
+    return freshness.unsynced || !isDeepStrictEqual(expected, again) ? 'inconclusive' : 'violation';
+  }
+
+  /** A value without the columns whose changes its tables were told to ignore. */
+  private followedPart(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item) => this.followedPart(item));
+    if (!isRecord(value)) return value;
+    const ignored = this.cache.runtime.engine.tables.flatMap(({ ignore }) => ignore.map(plainName));
+    return Object.fromEntries(
+      Object.entries(value)
+        .filter(([name]) => !ignored.includes(plainName(name)))
+        .map(([name, part]) => [name, this.followedPart(part)]),
+    );
+  }
+
+  private async evict(entry: Entry, source: string): Promise<void> {
+    const { freshness, invalidations } = this.cache.runtime.engine;
+    const own = entry.tags.filter((tag) => !isTableTag(this.cache, tag));
+    const tags = own.length > 0 ? own : entry.tags;
+    this.onViolation(source, tags);
+    await freshness.invalidate(tags).catch(() => invalidations.drop(tags));
+  }
+}

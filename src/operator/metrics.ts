@@ -1,0 +1,175 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Inspectable } from '../graphql/inspectable.js';
+import type { Audit } from './audit.js';
+import { Latencies, LATENCY_BOUNDS } from './latencies.js';
+import { readRedisStats, type MemoryUse } from './redis-stats.js';
+import type { Traffic } from './traffic.js';
+
+const WAIT_BOUNDS = LATENCY_BOUNDS.filter((bound) => bound >= 0.001);
+
+/** A value, then its labels in the order of their names. */
+type Sample = readonly [value: number, ...labels: string[]];
+
+/** Every label's values come from the schema or from a fixed list, never from a request. */
+export class Metrics {
+  readonly registry = new Registry();
+  readonly latencies = new Latencies();
+  private readonly evictions = { entries: 0, responses: 0 };
+  /** The keys that each source was asked for, and the time that it took. */
+  readonly loads = new Map<string, { keys: number; ms: number }>();
+  private redis: MemoryUse | undefined;
+
+  constructor(
+    private readonly cache: Inspectable,
+    traffic: Traffic,
+    audit: Audit,
+  ) {
+    this.registry.registerMetric(this.latencies as unknown as Histogram);
+    const byField = (part: 'reads' | 'misses') => () =>
+      traffic
+        .fields()
+        .flatMap((field) =>
+          Object.entries(field[part]).map(([name, count]): Sample => [
+            count,
+            field.policy.label,
+            name,
+          ]),
+        );
+    this.collected(
+      'reads_total',
+      'Reads of entries, by the tier that answered.',
+      ['field', 'tier'],
+      byField('reads'),
+    );
+    this.collected(
+      'misses_total',
+      'Reads that went to the source.',
+      ['field', 'cause'],
+      byField('misses'),
+    );
+    this.collected('audits_total', 'Hits compared with their source.', ['verdict'], () =>
+      Object.entries(audit.verdicts).map(([verdict, count]) => [count, verdict]),
+    );
+    this.followLoads();
+    this.followCoherence();
+    this.followMemory();
+  }
+
+  ownMemory(): Record<'entries' | 'responses', MemoryUse> {
+    const { memory } = this.cache.runtime.engine;
+    const { answers } = this.cache.memo;
+    const { entries, responses } = this.evictions;
+    return {
+      entries: { bytes: memory.bytes, limitBytes: memory.maxBytes, evictions: entries },
+      responses: { bytes: answers.bytes, limitBytes: answers.maxBytes, evictions: responses },
+    };
+  }
+
+  async text(): Promise<string> {
+    this.redis = await readRedisStats(this.cache.runtime.engine);
+    return this.registry.metrics();
+  }
+
+  private followLoads(): void {
+    const { events } = this.cache.runtime.engine;
+    const loads = this.histogram('load_duration_seconds', 'Calls of a load function.', ['source']);
+    const waits = this.histogram('lock_wait_seconds', "Waits for another replica's load.", []);
+    const loadedKeys = this.counter('loaded_keys_total', 'Keys loaded, refreshes included.', [
+      'source',
+    ]);
+    const shed = this.counter('shed_total', 'Loads refused because too many were waiting.', [
+      'source',
+    ]);
+    events.on('loaded', (source, keys, ms) => {
+      loads.observe({ source }, ms / 1000);
+      loadedKeys.inc({ source }, keys);
+      const before = this.loads.get(source);
+      this.loads.set(source, { keys: (before?.keys ?? 0) + keys, ms: (before?.ms ?? 0) + ms });
+      // A rate misses the first event of a series that did not start at 0.
+      if (!before) shed.inc({ source }, 0);
+    });
+    events.on('waited', (_source, ms) => waits.observe(ms / 1000));
+    events.on('shed', (source) => shed.inc({ source }));
+  }
+
+  private followCoherence(): void {
+    const { engine } = this.cache.runtime;
+    const lag = this.histogram(
+      'invalidation_lag_seconds',
+      'Age of the oldest write that a poll found.',
+      [],
+    );
+    engine.events.on('polled', (_transactions, lagMs) => lag.observe(lagMs / 1000));
+    const clears = this.counter('clears_total', 'Times that all of memory was dropped.', []);
+    engine.events.on('cleared', () => clears.inc());
+    this.collected('invalidation_backlog', 'Transactions not yet relayed to Redis.', [], () => [
+      [engine.redis?.relay.backlog ?? 0],
+    ]);
+    this.collected('outbox_failing', '1 while the outbox cannot be read.', [], () => [
+      [Number(engine.status().outbox === 'failing')],
+    ]);
+    this.collected(
+      'breaker_state',
+      '1 for the state that the Redis breaker is in.',
+      ['state'],
+      () =>
+        ['none', 'trusted', 'recovering', 'open'].map((state) => [
+          Number(engine.status().redis === state),
+          state,
+        ]),
+    );
+  }
+
+  private followMemory(): void {
+    this.cache.runtime.engine.events.on('evicted', (store) => this.evictions[store]++);
+    const byStore = (figure: keyof MemoryUse) => () =>
+      Object.entries({ ...this.ownMemory(), redis: this.redis }).flatMap(([store, use]): Sample[] =>
+        !use || (figure === 'limitBytes' && use.limitBytes === 0) ? [] : [[use[figure], store]],
+      );
+    this.collected('memory_bytes', 'Memory in use.', ['store'], byStore('bytes'));
+    this.collected(
+      'memory_limit_bytes',
+      'Memory allowed, if limited.',
+      ['store'],
+      byStore('limitBytes'),
+    );
+    this.collected(
+      'evictions_total',
+      'Items dropped for lack of room.',
+      ['store'],
+      byStore('evictions'),
+    );
+    this.collected('memory_items', 'Items held in this process.', ['store'], () => [
+      [this.cache.runtime.engine.memory.count, 'entries'],
+      [this.cache.memo.answers.count, 'responses'],
+    ]);
+  }
+
+  private histogram(name: string, help: string, labelNames: string[]) {
+    const registers = [this.registry];
+    return new Histogram({
+      name: `frescor_${name}`,
+      help,
+      labelNames,
+      buckets: WAIT_BOUNDS,
+      registers,
+    });
+  }
+
+  private counter(name: string, help: string, labelNames: string[]) {
+    return new Counter({ name: `frescor_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  /** A metric that is read when it is scraped, and so costs a request nothing. */
+  private collected(name: string, help: string, labelNames: string[], read: () => Sample[]): void {
+    const collect = () => {
+      metric.reset();
+      for (const [value, ...labels] of read()) metric.labels(...labels).inc(value);
+    };
+    const options = { name: `frescor_${name}`, help, labelNames, registers: [], collect };
+    const metric: Counter | Gauge = name.endsWith('_total')
+      ? new Counter(options)
+      : new Gauge(options);
+    this.registry.registerMetric(metric);
+  }
+}

@@ -1,0 +1,282 @@
+import { randomUUID } from 'node:crypto';
+import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { Engine } from '../../src/engine/engine.js';
+import type { TableDeclaration } from '../../src/postgres/follow-table.js';
+import { Outbox } from '../../src/postgres/outbox.js';
+import { fillTagTemplate, parseTagTemplate } from '../../src/common/tags.js';
+import { verifyTriggers } from '../../src/postgres/verify-triggers.js';
+import { dropOutboxSql, followTable, outboxSql } from '../../src/index.js';
+import { defer, freshDatabase, type Database } from '../support/index.js';
+
+let db: Database;
+beforeAll(async () => {
+  db = await freshDatabase();
+});
+beforeEach(async () => {
+  await db.sql(`DROP SCHEMA public CASCADE; CREATE SCHEMA public; ${outboxSql}`);
+});
+
+async function follow(create: string, declaration: TableDeclaration) {
+  const table = followTable(declaration);
+  await db.sql(`${create}; ${table.sql}`);
+  await verifyTriggers(db.sql, [table]);
+  return table;
+}
+
+/** The tags that a replica's poll finds after this statement. */
+async function emitted(text: string, values?: unknown[]) {
+  const outbox = new Outbox(db.sql, 'test');
+  const { cursor } = await outbox.read(undefined);
+  await db.sql(text, values);
+  return [...new Set([...(await outbox.read(cursor)).changes.values()].flat())].toSorted();
+}
+
+const ITEMS = {
+  table: 'items',
+  tags: ['item:{id}', { tag: 'city:{city}', columns: ['price'] }],
+  ignore: ['views'],
+};
+const followItems = () =>
+  follow(
+    `CREATE TABLE items (id int PRIMARY KEY, city text, price int, name text, views int);
+     INSERT INTO items VALUES (1, 'lima', 5, 'lamp', 0), (2, 'oslo', 5, 'kite', 0)`,
+    ITEMS,
+  );
+
+describe('a statement emits the tags of its old and new rows', () => {
+  test.each([
+    [`INSERT INTO items VALUES (3, 'rome')`, 'city:rome item:3'],
+    [`INSERT INTO items VALUES (3, NULL)`, 'city: item:3'],
+    [`DELETE FROM items WHERE id = 1`, 'city:lima item:1'],
+    [`UPDATE items SET name = NULL`, 'item:1 item:2'],
+    [`UPDATE items SET name = 'lamp'`, 'item:2'],
+    [`UPDATE items SET price = 6 WHERE id = 1`, 'city:lima item:1'],
+    [`UPDATE items SET city = 'rome' WHERE id = 1`, 'city:lima city:rome item:1'],
+    [`UPDATE items SET id = 3 WHERE id = 1`, 'item:1 item:3'],
+    [`UPDATE items SET views = 1, name = 'drum' WHERE id = 1`, 'item:1'],
+    [`UPDATE items SET views = 1`, ''],
+    [`DELETE FROM items WHERE id = 9`, ''],
+    [`BEGIN; DELETE FROM items; ROLLBACK`, ''],
+    [`BEGIN; SAVEPOINT s; DELETE FROM items WHERE id = 1; RELEASE s; COMMIT`, 'city:lima item:1'],
+    [
+      `INSERT INTO items VALUES (1, 'lima'), (3, 'rome') ON CONFLICT (id) DO UPDATE SET name = ''`,
+      'city:rome item:1 item:3',
+    ],
+    [
+      `SET LOCAL session_replication_role = replica; DELETE FROM items WHERE id = 1`,
+      'city:lima item:1',
+    ],
+    [`TRUNCATE items`, 'table:items'],
+  ])('%s', async (statement, tags) => {
+    await followItems();
+    expect((await emitted(statement)).join(' ')).toBe(tags);
+  });
+});
+
+test('past 1,000 tags, a statement emits the one that all entries of its table carry', async () => {
+  const items = await followItems();
+  const insert = `INSERT INTO items SELECT n, 'lima' FROM generate_series($1::int, $2) n`;
+  expect(await emitted(insert, [1001, 1999])).toHaveLength(1000);
+  expect(await emitted(insert, [2001, 3000])).toEqual(['table:items']);
+  expect(await emitted('UPDATE items SET views = 7')).toEqual([]);
+  expect(await emitted('UPDATE items SET price = 7')).toEqual(['table:items']);
+  expect(await emitted('DELETE FROM items')).toEqual(['table:items']);
+
+  const engine = new Engine({ sql: db.sql, tables: [items] });
+  expect(engine.withTableTags(['city:lima'])).toEqual(['city:lima', 'table:items']);
+  expect(engine.withTableTags(['other:1'])).toEqual(['other:1']);
+});
+
+test.each([
+  ['CASCADE', 'DELETE FROM items WHERE id = 1', 'city:lima item:1 parts-of:1'],
+  ['SET NULL', 'DELETE FROM items WHERE id = 1', 'city:lima item:1 parts-of: parts-of:1'],
+  ['CASCADE', 'TRUNCATE items CASCADE', 'table:items table:parts'],
+])('ON DELETE %s reaches the child table: %s', async (action, statement, tags) => {
+  await followItems();
+  await follow(
+    `CREATE TABLE parts (item int REFERENCES items ON DELETE ${action});
+     INSERT INTO parts VALUES (1), (2)`,
+    { table: 'parts', tags: ['parts-of:{item}'] },
+  );
+  expect((await emitted(statement)).join(' ')).toBe(tags);
+});
+
+describe('names', () => {
+  test.each([
+    ['Order', '"Order"'],
+    ['select', '"select"'],
+    [`it's "odd"; 100%s \\ $$ é`, `"it's ""odd""; 100%s \\ $$ é"`],
+    ['public.Order Lines', 'public."Order Lines"'],
+  ])('the table %s', async (table, quoted) => {
+    await follow(`CREATE TABLE ${quoted} (id int)`, { table, tags: [`it's \\ 100%:{id}`] });
+    expect(await emitted(`INSERT INTO ${quoted} VALUES (1)`)).toEqual([`it's \\ 100%:1`]);
+    expect(await emitted(`TRUNCATE ${quoted}`)).toEqual([`table:${table.toLowerCase()}`]);
+  });
+
+  test('two long table names that begin alike', async () => {
+    const [one, two] = ['one', 'two'].map((end) => `${'é'.repeat(28)}${end}`);
+    await follow(`CREATE TABLE ${one} (id int)`, { table: one, tags: ['one:{id}'] });
+    await follow(`CREATE TABLE ${two} (id int)`, { table: two, tags: ['two:{id}'] });
+    expect(await emitted(`INSERT INTO ${one} VALUES (1)`)).toEqual(['one:1']);
+  });
+
+  test.each(['userId', 'order', 'found', 'new', 'tag', 'tags', 'changed', 'o', 'n', 'r', 'v'])(
+    'the column %s',
+    async (column) => {
+      const odd = `it's "odd"`;
+      await follow(`CREATE TABLE t ("${column}" int, "it's ""odd""" int)`, {
+        table: 't',
+        tags: [`a:{${column}}`, { tag: 'b', columns: [column] }],
+        ignore: [odd],
+      });
+      expect(await emitted('INSERT INTO t VALUES (1)')).toEqual(['a:1', 'b']);
+      expect(await emitted(`UPDATE t SET "${column}" = 2`)).toEqual(['a:1', 'a:2', 'b']);
+      expect(await emitted(`UPDATE t SET "it's ""odd""" = 2`)).toEqual([]);
+    },
+  );
+
+  test('a misspelt column fails the migration', async () => {
+    const declaration = { table: 't', tags: ['a:{idd}'] };
+    await expect(follow('CREATE TABLE t (id int)', declaration)).rejects.toThrow(/idd/);
+  });
+});
+
+describe('every key that finds a row gives the tag that the row emits', () => {
+  const uuid = '00eebc99-9c0b-4ef8-bb6d-6bb9bd380a11';
+  test.each<[string, unknown[]]>([
+    ['bigint', [9_007_199_254_740_993n, '9007199254740993', '09007199254740993']],
+    ['int', [7, '007', '+7', ' 7', '7\n']],
+    ['int', [-7, '-07']],
+    ['int', [0, '-0', '00']],
+    ['numeric(6, 2)', [1.5, '1.50', '01.500']],
+    ['numeric(6, 2)', [100, '100.']],
+    ['uuid', [uuid, uuid.toUpperCase(), uuid.replaceAll('-', ''), `{${uuid}}`]],
+    ['boolean', [true]],
+    ['char(5)', ['ab', 'ab   ']],
+    ['date', ['2027-01-31']],
+    ['text', [`São "Paulo", {it's} \\ a:007 *\n😀 ΟΔΟΣ`]],
+    ['text', ['']],
+    ['text', ['long '.repeat(5000)]],
+  ])('%s, case %#', async (type, keys) => {
+    await follow(`CREATE TABLE t (id ${type})`, { table: 't', tags: ['t:{id}:x'] });
+    await db.sql('INSERT INTO t VALUES ($1)', [keys[0]]);
+    for (const key of keys) {
+      expect(await db.sql('SELECT FROM t WHERE id = $1', [key])).toHaveLength(1);
+    }
+    // The writer's own settings must not change the spelling.
+    const tags = await emitted(`SET LOCAL datestyle = 'German'; DELETE FROM t`);
+    for (const key of keys) {
+      expect([fillTagTemplate(parseTagTemplate('t:{id}:x'), () => key)]).toEqual(tags);
+    }
+  });
+});
+
+test.each([
+  ['json', '{"a": 1}', '{"a": 2}'],
+  ['json', '"\\u0000"', '"\\u0000b"'],
+  ['point', '(1,1)', '(1,2)'],
+  ['bytea', '\\x00', '\\x01'],
+  ['text[]', '{NULL}', '{"NULL"}'],
+  ['float8', '0.1', '0.10000000000000002'],
+])('a change to a %s column, from %s, is seen', async (type, before, after) => {
+  await follow(`CREATE TABLE t (id int, value ${type})`, { table: 't', tags: ['t:{id}'] });
+  await db.sql('INSERT INTO t VALUES (1, $1)', [before]);
+  const update = `SET LOCAL extra_float_digits = 0; UPDATE t SET value = '${after}'`;
+  expect(await emitted(update)).toEqual([expect.stringMatching(/^(t:1|table:t)$/)]);
+});
+
+describe('partitions', () => {
+  const PARTITIONED = `CREATE TABLE t (id int, name text) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
+    CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20) PARTITION BY HASH (id);
+    CREATE TABLE higher PARTITION OF high FOR VALUES WITH (MODULUS 1, REMAINDER 0)`;
+  const declaration = { table: 't', tags: ['t:{id}'] };
+
+  test('are followed, whether a write names them or their parent', async () => {
+    await follow(PARTITIONED, declaration);
+    expect(await emitted('INSERT INTO t VALUES (1)')).toEqual(['t:1']);
+    expect(await emitted('UPDATE t SET id = 11')).toEqual(['t:1', 't:11']);
+    expect(await emitted(`UPDATE higher SET name = 'new'`)).toEqual(['t:11']);
+    expect(await emitted('TRUNCATE low')).toEqual(['table:t']);
+  });
+
+  test('that are added later are named at start-up', async () => {
+    const table = await follow(PARTITIONED, declaration);
+    await db.sql('CREATE TABLE later PARTITION OF t DEFAULT');
+    await expect(verifyTriggers(db.sql, [table])).rejects.toThrow(/later/);
+    await db.sql(table.sql);
+    await verifyTriggers(db.sql, [table]);
+  });
+
+  test('cannot be followed without their parent, whose writes would go unseen', async () => {
+    await expect(follow(PARTITIONED, { ...declaration, table: 'low' })).rejects.toThrow(/parent/);
+  });
+});
+
+test('a role that may write one table, and nothing else, emits its tags', async () => {
+  const [owner, writer] = ['owner', 'writer'].map((role) => `${role}_${randomUUID().slice(0, 8)}`);
+  const table = followTable({ table: 't', tags: ['t:{id}'] });
+  // "$user" leads the search path, and means another schema to each role.
+  await db.sql(`${dropOutboxSql} CREATE ROLE ${owner}; CREATE ROLE ${writer};
+    CREATE SCHEMA AUTHORIZATION ${owner}; SET LOCAL ROLE ${owner};
+    ${outboxSql} CREATE TABLE t (id int); ${table.sql}
+    GRANT USAGE ON SCHEMA ${owner} TO ${writer}; GRANT INSERT ON t TO ${writer}`);
+  defer(() => db.sql(`DROP OWNED BY ${owner}, ${writer}; DROP ROLE ${owner}, ${writer}`));
+  const asWriter = (text: string) => db.sql(`SET LOCAL ROLE ${writer}; ${text}`);
+
+  await asWriter(`INSERT INTO ${owner}.t VALUES (1)`);
+  expect(await db.sql(`SELECT tags FROM ${owner}.frescor_outbox`)).toEqual([{ tags: ['t:1'] }]);
+  await expect(asWriter(`SELECT FROM ${owner}.frescor_outbox`)).rejects.toThrow(/denied/);
+});
+
+test('the SQL can be run twice, and its removal leaves nothing behind', async () => {
+  const items = await followItems();
+  await db.sql(outboxSql + items.sql);
+  await db.sql('DELETE FROM items WHERE id = 1');
+  expect(await db.sql('SELECT FROM frescor_outbox')).toHaveLength(1);
+
+  await db.sql(items.dropSql + dropOutboxSql + items.dropSql + dropOutboxSql);
+  await db.sql('DELETE FROM items');
+  const names = await db.sql(`SELECT relname AS name FROM pg_class
+    UNION SELECT proname FROM pg_proc UNION SELECT tgname FROM pg_trigger`);
+  expect(names.filter(({ name }) => name.includes('frescor'))).toEqual([]);
+});
+
+describe('start-up', () => {
+  const verify = (changes: Partial<TableDeclaration> = {}) =>
+    verifyTriggers(db.sql, [followTable({ ...ITEMS, ...changes })]);
+
+  test.each([
+    ['DROP TABLE frescor_outbox', /outboxSql/],
+    ['DROP TABLE items', /"items"/],
+    ['DROP TRIGGER frescor_truncate ON items', /missing or off/],
+    ['ALTER TABLE items DISABLE TRIGGER frescor_update', /missing or off/],
+    ['ALTER TABLE items ENABLE REPLICA TRIGGER frescor_update', /missing or off/],
+  ])('is refused after %s', async (statement, message) => {
+    await followItems();
+    await db.sql(statement);
+    await expect(verify()).rejects.toThrow(message);
+  });
+
+  test.each<Partial<TableDeclaration>>([
+    { tags: ['name:{name}'] },
+    { tags: ['item:{city}:{id}'] },
+    { tags: ['city:{city}'] },
+    { tags: [{ tag: 'city:{city}', columns: ['price', 'name'] }] },
+    { tags: [{ tag: 'item:{id}', columns: ['views'] }] },
+    { ignore: [] },
+  ])('is refused if the migration for %j was forgotten', async (changes) => {
+    await followItems();
+    await expect(verify(changes)).rejects.toThrow(/in a migration/);
+  });
+
+  test.each<Partial<TableDeclaration>>([
+    { tags: ['item:{id}'] },
+    { tags: [{ tag: 'item:{id}', columns: ['name'] }] },
+    { tags: [{ tag: 'city:{city}', columns: [] }] },
+    { ignore: ['views', 'name'] },
+  ])('accepts %j, as an old replica may need less than the triggers give', async (changes) => {
+    await followItems();
+    await expect(verify(changes)).resolves.toBeUndefined();
+  });
+});
