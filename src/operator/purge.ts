@@ -1,13 +1,8 @@
 import { z } from 'zod';
 import { normalizeTag } from '../common/tags.js';
 import { EVERYTHING } from '../cdn/keys.js';
-import {
-  hasJsonType,
-  parseBody,
-  readPayload,
-  Refusal,
-  type Incoming,
-} from '../hosts/http/incoming.js';
+import { Refusal } from '../graphql/limits/refusal.js';
+import { hasJsonType, parseBody, readPayload, type Incoming } from '../hosts/http/incoming.js';
 import type { Watch } from './watch.js';
 
 export interface PurgeResult {

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { asError } from '../engine/source.js';
 import { NEVER_KEEP } from '../cdn/cdn.js';
-import { Refusal } from '../hosts/http/incoming.js';
+import { Refusal } from '../graphql/limits/refusal.js';
 import type { Access } from './access.js';
 import { purge } from './purge.js';
 import type { Watch } from './watch.js';

@@ -6,9 +6,9 @@ import {
   type OperationDefinitionNode,
 } from 'graphql';
 import { isRecord } from '../../common/keys.js';
-import { Refusal } from '../../hosts/http/incoming.js';
 import { DocumentStore } from './document-store.js';
 import { measure, type Measures } from './measure.js';
+import { Refusal } from './refusal.js';
 import { excessOfText, isNestedTooDeeply, MAX_NESTING, shapeRule } from './shape.js';
 
 export interface LimitOptions {

@@ -9,6 +9,7 @@ import type { PersistedQueries } from '../persisted-queries.js';
 import type { Executor } from '../../graphql/execution/executor.js';
 import { isThenable } from '../../graphql/fields/resolution.js';
 import type { Limits } from '../../graphql/limits/limits.js';
+import { Refusal } from '../../graphql/limits/refusal.js';
 import type { Observer } from '../../operator/observer.js';
 import { CacheRequest } from '../../graphql/operation.js';
 import type { Runtime } from '../../graphql/runtime.js';
@@ -18,7 +19,6 @@ import {
   parseBody,
   plainParameters,
   readPayload,
-  Refusal,
   searchOf,
   type Incoming,
 } from './incoming.js';

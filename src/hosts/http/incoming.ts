@@ -2,19 +2,9 @@ import type { IncomingMessage } from 'node:http';
 import { isRecord } from '../../common/keys.js';
 import type { PersistedQueries } from '../persisted-queries.js';
 import type { Variables } from '../../graphql/execution/executor.js';
+import { Refusal } from '../../graphql/limits/refusal.js';
 
 export const MAX_BODY_BYTES = 256 * 1024;
-
-/** A request that is turned away before it reaches Apollo. */
-export class Refusal extends Error {
-  constructor(
-    readonly status: number,
-    readonly code: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}
 
 /** Express and Fastify may have parsed the body already. */
 export type Incoming = IncomingMessage & { body?: unknown };

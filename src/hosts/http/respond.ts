@@ -4,7 +4,7 @@ import { digest } from '../../common/keys.js';
 import type { Outcome } from '../../engine/read-set.js';
 import { NEVER_KEEP, type Edge } from '../../cdn/cdn.js';
 import type { Validity } from '../../graphql/operation.js';
-import type { Refusal } from './incoming.js';
+import type { Refusal } from '../../graphql/limits/refusal.js';
 import type { Answer, KeptAnswer } from '../../graphql/responses.js';
 
 export const toBytes = (text: string): string =>
