@@ -1,3 +1,4 @@
+import { digest } from '../common/keys.js';
 import { nonce } from '../common/nonce.js';
 import { normalizeTag } from '../common/tags.js';
 
@@ -13,6 +14,8 @@ export interface Cursor {
 }
 
 export interface OutboxPage {
+  /** Differs between any two databases, and after a restore, a reset, a restart or a failover. */
+  readonly database: string;
   readonly cursor: Cursor;
   /** Tags by the id of the transaction that wrote them. */
   readonly changes: Map<string, string[]>;
@@ -29,6 +32,7 @@ export interface Follower {
 }
 
 interface RawPage {
+  database: string;
   cursor: Cursor;
   prunedThrough: number | null;
   epoch: string | null;
@@ -46,6 +50,8 @@ const CURSOR = `jsonb_build_object(
 // Ids and times are not in commit order. The rows that the previous snapshot could not see are.
 const READ = `SELECT json_build_object(
   'cursor', ${CURSOR},
+  'database', concat_ws(':', extract(epoch FROM pg_postmaster_start_time()),
+    (SELECT oid FROM pg_database WHERE datname = current_database()), 'frescor_outbox'::regclass::oid),
   'prunedThrough', (SELECT extract(epoch FROM pruned_through) FROM frescor_pruning),
   'epoch', (SELECT epoch FROM frescor_followers WHERE name = $2::text),
   'rows', (SELECT json_agg(json_build_array(xid::text, tag, extract(epoch FROM written_at))) FROM (
@@ -100,7 +106,8 @@ export class Outbox {
         nextXid(from) > nextXid(page.cursor) ||
         from.at <= (page.prunedThrough ?? 0));
     const lagMs = (page.cursor.at - oldest) * 1000;
-    return { cursor: page.cursor, changes, behind, lagMs, epoch: page.epoch };
+    const database = digest(page.database).replace(/[_-]/g, '').slice(0, 10);
+    return { database, cursor: page.cursor, changes, behind, lagMs, epoch: page.epoch };
   }
 
   async write(tags: readonly string[]): Promise<void> {
