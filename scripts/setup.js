@@ -3,6 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
+import { createRequire } from 'node:module';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -13,6 +14,9 @@ const GRAPHIQL_FILES = {
   'react.min.js': 'react/umd/react.production.min.js',
   'react-dom.min.js': 'react-dom/umd/react-dom.production.min.js',
 };
+// Prisma's runtime takes 72 MB, nearly all of it for other databases, and the PGlite adapter would
+// install it as a peer. These modules are their only importers, and ship with what they use.
+const BUNDLED_MODULES = ['app/database/prisma', 'app/demo/pglite-adapter'];
 
 const readJson = (file) => JSON.parse(fs.readFileSync(file, 'utf8'));
 
@@ -103,6 +107,41 @@ function generate() {
   runPackage('@graphql-codegen/cli', 'graphql-codegen', []);
 }
 
+/** Copies into the bundled modules what they use of packages that are not installed with this one. */
+function bundle() {
+  const { metafile } = createRequire(import.meta.url)('esbuild').buildSync({
+    entryPoints: BUNDLED_MODULES.map((name) => `src/${name}.ts`),
+    outbase: 'src',
+    outdir: 'dist',
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    external: Object.keys(readJson('package.json').dependencies),
+    metafile: true,
+  });
+  const folders = Object.keys(metafile.inputs).flatMap(
+    (file) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
+  );
+  const notices = [...new Set(folders)].map((folder) => {
+    const { name, version, license } = readJson(path.join(folder, 'package.json'));
+    const texts = filesUnder(path.join(folder, 'LICENSE')).map((file) => fs.readFileSync(file));
+    return [`${name} ${version} (${license})`, ...texts].join('\n\n');
+  });
+  fs.writeFileSync('dist/app/BUNDLED-LICENSES.txt', notices.join('\n\n'));
+}
+
+/**
+ * Node runs the one ES build for `require` too. Its types are needed twice all the same: Apollo's
+ * CommonJS types do not match its ES ones, and a declaration gets those of its own format.
+ */
+function copyTypesForCommonJs() {
+  for (const file of filesUnder('dist')) {
+    if (!file.endsWith('.d.ts') || /^dist.(app|cli)\b/.test(file)) continue;
+    fs.cpSync(file, file.replace(/^dist/, 'dist/commonjs'));
+  }
+  fs.writeFileSync('dist/commonjs/package.json', '{ "type": "commonjs" }\n');
+}
+
 function build() {
   // dist is pruned, not emptied: a server may be running from it.
   for (const file of filesUnder('dist')) {
@@ -114,6 +153,8 @@ function build() {
     fs.copyFileSync(path.join('node_modules', source), path.join('dist/graphiql', name));
   }
   runPackage('typescript', 'tsc', ['-p', 'tsconfig.build.json']);
+  bundle();
+  copyTypesForCommonJs();
   fs.chmodSync('dist/main.js', 0o755);
 }
 
@@ -134,7 +175,7 @@ step(
   'build',
   {
     label: 'Compiling…',
-    inputs: ['src', 'tsconfig.json', 'tsconfig.build.json', 'scripts/setup.js'],
+    inputs: ['src', 'tsconfig.json', 'tsconfig.build.json', 'package.json', 'scripts/setup.js'],
     output: 'dist',
   },
   build,

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { PGlite, type Transaction } from '@electric-sql/pglite';
-import { PrismaPGlite } from 'pglite-prisma-adapter';
 import type { Sql } from '../../index.js';
 import { type Database, USE_UTC } from '../database/database.js';
 import { PrismaClient } from '../database/prisma.js';
 import { lockFolder } from './lock.js';
+import { PrismaPGlite } from './pglite-adapter.js';
 
 /** Builds the data folder under another name, so that an interrupted first start leaves none. */
 async function initialize(dataFolder: string): Promise<void> {
