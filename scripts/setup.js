@@ -117,6 +117,10 @@ function bundle() {
     platform: 'node',
     format: 'esm',
     external: Object.keys(readJson('package.json').dependencies),
+    // Prisma's runtime is CommonJS, and requires Node's own modules.
+    banner: {
+      js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);",
+    },
     metafile: true,
   });
   const folders = Object.keys(metafile.inputs).flatMap(
