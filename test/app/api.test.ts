@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { createRateLimits } from '../../src/app/accounts/rate-limits.js';
 import { cityKey } from '../../src/app/catalog/city-key.js';
 import { eventually } from '../support/index.js';
 import {
@@ -138,6 +139,40 @@ describe('rate limits', () => {
     const unlimited = await world.replica({ RATE_LIMIT_ENABLED: 'false' });
     expect((await signIn(unlimited, PASSWORD, '192.0.2.1')).errors).toBeUndefined();
   });
+
+  describe('40 wrong sign-ins at once', () => {
+    /** The guesses' hashes stand still until they are released. */
+    async function flood(handleOf: (guess: number) => string) {
+      const db = { $queryRawUnsafe: (text: string, ...values: []) => world.db.sql(text, values) };
+      const limits = createRateLimits({ db, settings: { RATE_LIMIT_ENABLED: true } } as any);
+      const address = uniqueName('address');
+      let release!: (isRight: boolean) => void;
+      const held = new Promise<boolean>((resolve) => (release = resolve));
+      const hash = vi.fn(() => held);
+      const guesses = Promise.allSettled(
+        Array.from({ length: 40 }, (_, guess) => limits.signIn(address, handleOf(guess), hash)),
+      );
+      await vi.waitFor(() => expect(hash).toHaveBeenCalled());
+      return { limits, address, hash, guesses, release };
+    }
+
+    test('take one hash at a time, and hold up no other address', async () => {
+      const { limits, hash, guesses, release } = await flood((guess) => `handle${guess}`);
+      expect(await limits.signIn('elsewhere', 'real', async () => true)).toBe(true);
+      expect(hash).toHaveBeenCalledTimes(1);
+      release(false);
+      await guesses;
+      expect(hash).toHaveBeenCalledTimes(40);
+    });
+
+    test('at one handle cost ten hashes, and let a neighbour go ahead of them', async () => {
+      const { limits, address, hash, guesses, release } = await flood(() => 'guessed');
+      const hashesBefore = limits.hash(address, async () => hash.mock.calls.length);
+      release(false);
+      await guesses;
+      expect([await hashesBefore, hash.mock.calls.length]).toEqual([1, 10]);
+    });
+  });
 });
 
 describe('catalog', () => {
@@ -189,6 +224,8 @@ describe('catalog', () => {
     ["Santa Bárbara d'Oeste", ['santa barbara d’oeste']],
     ['Łódź', ['LODZ']],
     ['Москва', ['МОСКВА']],
+    ['서울', ['서울'.normalize('NFD')]],
+    ['Nova \u{1E030}', ['NOVA \u{1E030}']],
     ['a:page=2 {b} %_*', ['A:PAGE=2 {B} %_*']],
   ])('%s is found however it is typed', async (city, spellings) => {
     await world.b.client.data('Events', { city });
@@ -206,6 +243,17 @@ describe('catalog', () => {
     const cities = [...letters, ...fc.sample(fc.string({ unit }), { seed: 1, numRuns: 2000 })];
     const rows = await world.db.sql('SELECT city_key(unnest($1::text[])) AS key', [cities]);
     expect(rows.map((row) => row.key)).toEqual(cities.map(cityKey));
+  });
+
+  test('they agree on every letter that Node would decompose or reorder, however new', async () => {
+    const cities = [];
+    for (let point = 0xa0; point < 0x30000; point++) {
+      // Normalizing moves any combining mark past one of the two around it.
+      const city = `\u0951${String.fromCodePoint(point)}\u0f71`;
+      if (city.isWellFormed() && city.normalize('NFKD') !== city) cities.push(city);
+    }
+    const rows = await world.db.sql('SELECT city_key(unnest($1::text[])) AS key', [cities]);
+    expect(cities.filter((city, index) => rows[index].key !== cityKey(city))).toEqual([]);
   });
 
   test.each([

@@ -1,9 +1,12 @@
 import { RateLimiterMemory, RateLimiterPostgres, type RateLimiterRes } from 'rate-limiter-flexible';
 import { refusal } from '../common/errors.js';
+import { KeyedQueue } from '../common/keyed-queue.js';
+import { hashToken } from '../context.js';
 import type { Services } from '../services.js';
 
 const WRITES = { points: 3000, duration: 60 };
 const SIGN_IN_FAILURES = { points: 10, duration: 15 * 60 };
+const MAX_WAITING_PASSWORDS = 100;
 
 export type RateLimits = ReturnType<typeof createRateLimits>;
 
@@ -37,7 +40,20 @@ export function createRateLimits({ db, settings }: Services) {
     refuseOver(SIGN_IN_FAILURES.points - 1, await failures.get(who), 'failed sign-ins');
   }
 
+  const hashes = new KeyedQueue();
+  const attempts = new KeyedQueue();
+
+  /** Hashes share four threads, so an address gets one at a time and cannot hold up the others. */
+  async function hash<T>(address: string, task: () => Promise<T>): Promise<T> {
+    if (!settings.RATE_LIMIT_ENABLED) return task();
+    if (hashes.length(address) < MAX_WAITING_PASSWORDS) return hashes.run(address, task);
+    const message = 'Too many passwords at once. Try again in 10 s.';
+    throw refusal('RATE_LIMITED', message, { retryAfterSeconds: 10 });
+  }
+
   return {
+    hash,
+
     /** Counts a write by a user or an address, on this replica. */
     async write(who: string): Promise<void> {
       if (settings.RATE_LIMIT_ENABLED)
@@ -45,16 +61,21 @@ export function createRateLimits({ db, settings }: Services) {
     },
 
     /** Returns what `isRight` says of a password, unless there were too many wrong ones. */
-    async signIn(who: string, isRight: () => Promise<boolean>): Promise<boolean> {
+    async signIn(address: string, handle: string, isRight: () => Promise<boolean>) {
       if (!settings.RATE_LIMIT_ENABLED) return isRight();
-      await refuseAfterFailures(who);
-      // Guesses sent together all pass the first check, so the verdict is checked too.
-      if (await isRight()) {
+      // Hashed, because people do type their password into the wrong box.
+      const who = hashToken(`${address} ${handle}`);
+      // One at a time, so that guesses beyond the limit are refused before they cost a hash.
+      return attempts.run(who, async () => {
         await refuseAfterFailures(who);
-        return true;
-      }
-      refuseOver(SIGN_IN_FAILURES.points, await failures.penalty(who), 'failed sign-ins');
-      return false;
+        // Guesses sent to several replicas at once all pass that check, so it is made again.
+        if (await hash(address, isRight)) {
+          await refuseAfterFailures(who);
+          return true;
+        }
+        refuseOver(SIGN_IN_FAILURES.points, await failures.penalty(who), 'failed sign-ins');
+        return false;
+      });
     },
   };
 }

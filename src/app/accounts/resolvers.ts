@@ -36,7 +36,8 @@ export function accountResolvers({ db, settings }: Services, accounts: Accounts)
       async signUp(_, args, { address }) {
         const { password, ...profile } = readSignUp(args).input;
         await limits.write(`address:${address}`);
-        const account = { ...profile, passwordHash: await hashPassword(password) };
+        const passwordHash = await limits.hash(address, () => hashPassword(password));
+        const account = { ...profile, passwordHash };
         const { token, hash, expiresAt } = newToken();
         const user = await insertAccount(db, account, { hash, expiresAt });
         if (!user) throw refusal('HANDLE_TAKEN', 'handle is taken.', { field: 'handle' });
@@ -47,8 +48,7 @@ export function accountResolvers({ db, settings }: Services, accounts: Accounts)
         const { handle, password } = readSignIn(args);
         await limits.write(`address:${address}`);
         const account = await findAccount(db, handle);
-        // Hashed, because people do type their password into the wrong box.
-        const isRight = await limits.signIn(hashToken(`${address} ${handle}`), () =>
+        const isRight = await limits.signIn(address, handle, () =>
           verifyPassword(password, account?.passwordHash),
         );
         if (!account || !isRight) throw refusal('INVALID_CREDENTIALS', 'Wrong handle or password.');
