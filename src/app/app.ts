@@ -11,7 +11,7 @@ import { maskUnexpectedErrors } from './common/errors.js';
 import type { Context } from './context.js';
 import type { Database } from './database/database.js';
 import { openPostgres } from './database/postgres.js';
-import { edgeOptions } from './edge.js';
+import { cdnOptions } from './cdn.js';
 import type { Env } from './env.js';
 import { createFeedLoaders } from './feed/loaders.js';
 import { feedMutations } from './feed/mutations.js';
@@ -50,7 +50,7 @@ export function createApp(env: Env, givenDatabase?: Database) {
     memoryBytes: settings.CACHE_MEMORY,
     overrides: policyOverrides(settings),
     logger,
-    ...edgeOptions(env),
+    ...cdnOptions(env),
   });
 
   const services: Services = { db: database.prisma, cache, settings, logger };

@@ -66,7 +66,7 @@ function frontDoor(env: Env): CdnOptions {
 }
 
 /** The cache's options for a CDN in front of the server. */
-export function edgeOptions(env: Env): { cdn?: CdnOptions } {
+export function cdnOptions(env: Env): { cdn?: CdnOptions } {
   const { CDN } = parseEnv(env, {
     CDN: oneOf('varnish', 'fastly', 'cloudflare', 'front-door').optional(),
   });

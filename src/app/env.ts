@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { parseEnv as parseEnvFile } from 'node:util';
+import { parse } from 'dotenv';
 import ms from 'ms';
 import { z } from 'zod';
 
@@ -8,10 +8,34 @@ export type Env = Readonly<Record<string, string | undefined>>;
 /** Adds the variables of ./.env to the environment. Those already set win. */
 export function loadEnvFile(): void {
   if (!existsSync('.env')) return;
-  // Unlike process.loadEnvFile, this keeps a byte order mark out of the first name.
-  const text = new TextDecoder().decode(readFileSync('.env'));
-  if (text.includes('\0')) throw new Error('.env is not UTF-8 text. Save it as UTF-8.');
-  for (const [name, value] of Object.entries(parseEnvFile(text))) process.env[name] ||= value;
+  const variables = parseEnvFile(readFileSync('.env', 'utf8'));
+  for (const [name, value] of Object.entries(variables)) process.env[name] ||= value;
+}
+
+/** dotenv skips what it cannot read, which would leave a setting at its default in silence. */
+export function parseEnvFile(text: string): Record<string, string> {
+  const variables = parse(text);
+  const values = Object.values(variables).join('\n');
+  if (text.includes('\0') || values.includes('\uFFFD')) {
+    throw new Error('.env is not UTF-8 text. Save it as UTF-8.');
+  }
+  // A quoted value may span lines, and the last of them ends with its quote.
+  const valueLines = new Set(values.split('\n').map((line) => line.trim()));
+  text.split(/\r\n?|\n/).forEach((line, index) => {
+    if (/^\s*(#|$)/.test(line) || valueLines.has(line.replace(/["'`]\s*(#.*)?$/, '').trim()))
+      return;
+    const problem = problemOf(line);
+    if (problem) throw new Error(`Line ${index + 1} of .env ${problem}`);
+  });
+  return variables;
+}
+
+function problemOf(line: string): string | undefined {
+  const [name] = Object.keys(parse(line));
+  if (!name) return 'is not NAME=value. Mend it, or begin it with #.';
+  // dotenv would end the value there, while a shell would not.
+  if (!/^[^=]*=\s*[^\s"'`#][^#]*(?<!\s)#/.test(line)) return undefined;
+  return `has a # inside ${name}. Put the value in quotes, or a space before the comment.`;
 }
 
 /**

@@ -1,10 +1,12 @@
 import { setFlagsFromString } from 'node:v8';
 import { createApp } from '../app/app.js';
+import { cdnOptions } from '../app/cdn.js';
 import { openDatabase } from '../app/database/open.js';
 import { startPrivateRedis } from '../app/demo/redis.js';
 import type { Env } from '../app/env.js';
 import { startHousekeeping } from '../app/housekeeping.js';
 import { listen, type Listening } from '../app/http/server.js';
+import { readOperatorSettings } from '../app/operator.js';
 import { DEFAULT_SIZES, DEMO_ACCOUNT } from '../app/seed/defaults.js';
 import { seed } from '../app/seed/seed.js';
 import { readSettings } from '../app/settings.js';
@@ -42,7 +44,10 @@ function tuneHeap(): void {
 /** Serves until a signal comes, then stops its parts in the reverse order of their start. */
 export async function serve(env: Env): Promise<void> {
   tuneHeap();
+  // Every setting is checked before anything is started.
   const settings = readSettings(env);
+  readOperatorSettings(env);
+  cdnOptions(env);
   const demo = !settings.DATABASE_URL;
   const stops: (() => unknown)[] = [];
   try {

@@ -101,6 +101,14 @@ describe('frescor serve', () => {
     ]);
   });
 
+  test.each([
+    [{ ADMIN_TOKEN: 'secret' }, /^ADMIN_TOKEN is set \(value hidden\); expected 16 or more.*\n$/],
+    [{ CDN: 'akamai' }, /^CDN is "akamai"; expected one of.*\n$/],
+  ])('refuses %j before it starts anything', async (env, message) => {
+    const { code, stdout, stderr } = await runCli(['serve'], { env });
+    expect([code, stdout, stderr]).toEqual([1, '', expect.stringMatching(message)]);
+  });
+
   test('names an unreachable database without its password', async () => {
     const DATABASE_URL = `postgres://me:hunter2@127.0.0.1:${await freePort()}/db`;
     const { code, stderr } = await runCli(['serve'], { env: { DATABASE_URL } });

@@ -7,6 +7,7 @@ import { createRateLimits } from '../../src/app/accounts/rate-limits.js';
 import { createApp } from '../../src/app/app.js';
 import { idAt, TOP } from '../../src/app/common/position.js';
 import { readMigrations } from '../../src/app/database/migrate.js';
+import { parseEnvFile } from '../../src/app/env.js';
 import { decodeCursor, encodeCursor, START } from '../../src/app/feed/cursor.js';
 import { mergeTimelines, TIMELINE_LENGTH } from '../../src/app/feed/merge.js';
 import { fillSlots } from '../../src/app/feed/slots.js';
@@ -170,5 +171,30 @@ describe('the feed', () => {
       expect(new Set(shown.map(({ id }) => id)).size).toBe(shown.length);
     });
     fc.assert(property, { seed: 1 });
+  });
+});
+
+describe('a .env file', () => {
+  test.each([
+    'A=1\n   \nB=two words\n',
+    '\ufeff\t\r\nA = 1 \r\n \r\n  B="two words" # why\r\n',
+    "  # note\rexport A=1 # one\r\u00a0\rB='two words'",
+  ])('%j loses no setting', (text) => {
+    expect(parseEnvFile(text)).toEqual({ A: '1', B: 'two words' });
+  });
+
+  test('may hold an empty value, and a quoted one of several lines', () => {
+    const text = 'A=\nKEY="-- begin\nx y#z\n-- end"\nB="a#b"';
+    expect(parseEnvFile(text)).toEqual({ A: '', KEY: '-- begin\nx y#z\n-- end', B: 'a#b' });
+  });
+
+  test.each([
+    ['A=1\nPORT 4100', 'Line 2 of .env is not NAME=value'],
+    ['A=\nset PORT=4100', 'Line 2 of .env is not NAME=value'],
+    ['ADMIN_TOKEN=abc#def', 'Line 1 of .env has a # inside ADMIN_TOKEN'],
+    [Buffer.from('A=São', 'latin1').toString(), 'not UTF-8'],
+    [Buffer.from('A=1', 'utf16le').toString(), 'not UTF-8'],
+  ])('%j is refused with its cause', (text, message) => {
+    expect(() => parseEnvFile(text)).toThrow(message);
   });
 });

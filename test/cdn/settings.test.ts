@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { edgeOptions } from '../../src/app/edge.js';
+import { cdnOptions } from '../../src/app/cdn.js';
 import { worstStalenessMs } from '../../src/cdn/timing.js';
 import { createCache } from '../../src/index.js';
 
@@ -8,7 +8,7 @@ const LOCAL = 'http://127.0.0.1:1';
 const sql = async () => [];
 const fastly = { provider: 'fastly', serviceId: 'svc', token: 'token', apiUrl: LOCAL };
 const purgersOf = (env: Record<string, string>) =>
-  createCache({ sql, ...edgeOptions(env) }).edge.purgers;
+  createCache({ sql, ...cdnOptions(env) }).edge.purgers;
 
 test('each CDN is set up from the environment', () => {
   const common = { CDN_TOKEN: 'token', CDN_API_URL: LOCAL };
@@ -16,11 +16,11 @@ test('each CDN is set up from the environment', () => {
   expect(purgersOf(varnish)).toHaveLength(2);
   expect(purgersOf({ ...varnish, CDN: '' })).toEqual([]);
   expect(purgersOf({ CDN: 'front-door' })).toEqual([]);
-  expect(edgeOptions({ ...common, CDN: 'fastly', FASTLY_SERVICE_ID: 'svc' }).cdn).toMatchObject(
+  expect(cdnOptions({ ...common, CDN: 'fastly', FASTLY_SERVICE_ID: 'svc' }).cdn).toMatchObject(
     fastly,
   );
   expect(
-    edgeOptions({ ...common, CDN: 'cloudflare', CLOUDFLARE_ZONE_ID: 'z', CLOUDFLARE_PLAN: 'Pro' })
+    cdnOptions({ ...common, CDN: 'cloudflare', CLOUDFLARE_ZONE_ID: 'z', CLOUDFLARE_PLAN: 'Pro' })
       .cdn,
   ).toMatchObject({ zoneId: 'z', plan: 'pro', token: 'token', apiUrl: LOCAL });
   const frontDoor = {
@@ -42,7 +42,7 @@ test.each([
   [{ CDN: 'fastly', FASTLY_SERVICE_ID: 's', CDN_TOKEN: 'a\nb' }, 'CDN_TOKEN is set (value hidden)'],
   [{ CDN: 'front-door', FRONT_DOOR_ENDPOINT_ID: '/x' }, 'AZURE_CLIENT_SECRET is not set'],
 ])('%j is refused', (env, message) => {
-  expect(() => edgeOptions(env)).toThrow(message);
+  expect(() => cdnOptions(env)).toThrow(message);
 });
 
 test.each([
