@@ -176,6 +176,15 @@ step(
   generate,
 );
 step(
+  'generate-blog',
+  {
+    label: "Generating the blog example's Prisma client…",
+    inputs: ['examples/blog/prisma/schema.prisma'],
+    output: 'examples/blog/generated',
+  },
+  () => runPackage('prisma', 'prisma', ['generate', '--schema', 'examples/blog/prisma']),
+);
+step(
   'build',
   {
     label: 'Compiling…',

@@ -1,0 +1,52 @@
+CREATE TYPE "Role" AS ENUM ('READER', 'AUTHOR', 'ADMIN');
+
+CREATE TABLE "User" (
+    "id" SERIAL PRIMARY KEY,
+    "email" TEXT NOT NULL,
+    "name" TEXT NOT NULL,
+    "passwordHash" TEXT NOT NULL,
+    "role" "Role" NOT NULL DEFAULT 'READER'
+);
+CREATE UNIQUE INDEX "User_email_key" ON "User"("email");
+
+CREATE TABLE "Post" (
+    "id" SERIAL PRIMARY KEY,
+    "slug" TEXT NOT NULL,
+    "title" TEXT NOT NULL,
+    "body" TEXT NOT NULL,
+    "published" BOOLEAN NOT NULL DEFAULT false,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "updatedAt" TIMESTAMP(3) NOT NULL,
+    "authorId" INTEGER NOT NULL REFERENCES "User" ON DELETE RESTRICT ON UPDATE CASCADE
+);
+CREATE UNIQUE INDEX "Post_slug_key" ON "Post"("slug");
+CREATE INDEX "Post_authorId_idx" ON "Post"("authorId");
+CREATE INDEX "Post_createdAt_idx" ON "Post"("createdAt");
+
+CREATE TABLE "Tag" (
+    "id" SERIAL PRIMARY KEY,
+    "name" TEXT NOT NULL
+);
+CREATE UNIQUE INDEX "Tag_name_key" ON "Tag"("name");
+
+CREATE TABLE "Comment" (
+    "id" SERIAL PRIMARY KEY,
+    "body" TEXT NOT NULL,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "postId" INTEGER NOT NULL REFERENCES "Post" ON DELETE CASCADE ON UPDATE CASCADE,
+    "authorId" INTEGER NOT NULL REFERENCES "User" ON DELETE RESTRICT ON UPDATE CASCADE
+);
+CREATE INDEX "Comment_postId_idx" ON "Comment"("postId");
+
+CREATE TABLE "Like" (
+    "postId" INTEGER NOT NULL REFERENCES "Post" ON DELETE CASCADE ON UPDATE CASCADE,
+    "userId" INTEGER NOT NULL REFERENCES "User" ON DELETE RESTRICT ON UPDATE CASCADE,
+    PRIMARY KEY ("postId", "userId")
+);
+
+CREATE TABLE "_PostToTag" (
+    "A" INTEGER NOT NULL REFERENCES "Post" ON DELETE CASCADE ON UPDATE CASCADE,
+    "B" INTEGER NOT NULL REFERENCES "Tag" ON DELETE CASCADE ON UPDATE CASCADE,
+    CONSTRAINT "_PostToTag_AB_pkey" PRIMARY KEY ("A", "B")
+);
+CREATE INDEX "_PostToTag_B_index" ON "_PostToTag"("B");
