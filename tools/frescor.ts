@@ -9,6 +9,8 @@ export interface FrescorOptions extends Pick<LaunchOptions, 'cpu' | 'input' | 'o
   /** By default an empty folder, so that no `.env` file is read. */
   cwd?: string;
   nodeArgs?: string[];
+  /** Another built checkout, to run in place of this one. */
+  checkout?: string;
 }
 
 export type Replica = Awaited<ReturnType<typeof startReplica>>;
@@ -22,10 +24,14 @@ const entryPoint =
     : [join(projectRoot, 'dist/main.js')];
 
 /** Starts the `frescor` command. It inherits no setting, so it cannot reach your own database. */
-export function launchCli(args: string[], { env, nodeArgs = [], ...options }: FrescorOptions = {}) {
+export function launchCli(
+  args: string[],
+  { env, nodeArgs = [], checkout, ...options }: FrescorOptions = {},
+) {
+  const main = checkout ? [join(checkout, 'dist/main.js')] : entryPoint;
   const { PATH, HOME, TMPDIR } = process.env;
   const folder = temporaryFolder('cwd');
-  const child = launch(process.execPath, [...nodeArgs, ...entryPoint, ...args], {
+  const child = launch(process.execPath, [...nodeArgs, ...main, ...args], {
     ...options,
     cwd: options.cwd ?? folder.path,
     env: { PATH, HOME, TMPDIR, ...env },

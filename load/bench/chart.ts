@@ -1,18 +1,19 @@
-import { medianOf, type Comparison, type WorkloadResult } from './results.js';
+import { whole } from './markdown.js';
+import { medianOf, type Comparison, type RowResult } from './results.js';
 import { SUBJECT_NAMES, SUBJECTS, type SubjectName } from './subjects.js';
-import { titleOf, whole } from './tables.js';
+import { titleOf } from './tables.js';
 
 const PANELS = ['event', 'listing', 'feed', 'long-tail', 'mix-1000', 'mix-100'];
 const PANEL = { width: 450, height: 215 };
 const MARGIN = 20;
-const LABEL_WIDTH = 180;
+const LABEL_WIDTH = 190;
 const BAR = { length: 190, thickness: 14, pitch: 21 };
 const COLORS: Partial<Record<SubjectName, string>> = { frescor: '#0d9488', ceiling: '#dde3ea' };
 const PEER_COLOR = '#9aa7b8';
 
-function drawPanel(workload: string, results: WorkloadResult, index: number) {
+function drawPanel(workload: string, results: RowResult, index: number) {
   const rows = SUBJECT_NAMES.flatMap((name) => {
-    const rates = results[name]?.turns.map((turn) => turn.perSecond);
+    const rates = results[name]?.perSecond;
     if (!rates) return [];
     const rate = medianOf(results[name], 'perSecond');
     return { name, rate, low: Math.min(...rates), high: Math.max(...rates) };
@@ -23,7 +24,7 @@ function drawPanel(workload: string, results: WorkloadResult, index: number) {
   const bars = rows.map(({ name, rate, low, high }, row) => {
     const weight = name === 'frescor' ? 700 : 400;
     return `<g transform="translate(${LABEL_WIDTH} ${26 + row * BAR.pitch})" font-weight="${weight}">
-  <text x="-8" y="11" text-anchor="end">${SUBJECTS[name]}</text>
+  <text x="-8" y="11" text-anchor="end">${SUBJECTS[name].title}</text>
   <rect width="${lengthOf(rate)}" height="${BAR.thickness}" rx="2" fill="${COLORS[name] ?? PEER_COLOR}"/>
   <path d="M${lengthOf(low)} ${BAR.thickness / 2}H${lengthOf(high)}" stroke="#1f2937"/>
   <text x="${lengthOf(high) + 6}" y="11">${whole(rate)}</text>

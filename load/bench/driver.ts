@@ -1,4 +1,4 @@
-// The load generator: a closed loop on raw sockets, cheap enough to share a core with the stores.
+// The load generator: raw sockets, cheap enough to share a core with the stores.
 import { connect, type Socket } from 'node:net';
 import { percentile } from '../statistics.js';
 
@@ -15,6 +15,8 @@ export interface Load {
   /** The run ends at whichever limit comes first, once every request sent is answered. */
   seconds?: number;
   requests?: number;
+  /** Paces the requests. Without it, each connection sends its next one as soon as it can. */
+  perSecond?: number;
 }
 
 export interface Run {
@@ -24,6 +26,7 @@ export interface Run {
   hits: number;
   p50Ms: number;
   p99Ms: number;
+  slowestHitMs: number;
 }
 
 const SILENCE_LIMIT_MS = 30_000;
@@ -64,36 +67,51 @@ function openConnection(port: number, onResponse: (head: string, response: Buffe
   });
 }
 
-/** Sends the load, and rejects at the first answer that is not the expected one. */
-export async function drive(port: number, load: Load): Promise<Run> {
-  const { next, connections, seconds = Infinity, requests = Infinity } = load;
+/**
+ * Sends the load, and rejects at the first answer that is not the expected one. Several ports
+ * share the connections evenly.
+ */
+export async function drive(target: number | number[], load: Load): Promise<Run> {
+  const { next, connections, seconds = Infinity, requests = Infinity, perSecond = Infinity } = load;
+  const ports = [target].flat();
   const latencies: number[] = [];
   const sockets: Socket[] = [];
   let sent = 0;
   let hits = 0;
+  let slowestHitMs = 0;
   const start = performance.now();
 
-  const loop = () =>
+  const loop = (port: number) =>
     new Promise<void>((resolve, reject) => {
       let call: Call;
       let sentAt = start;
-      function send() {
-        if (sent >= requests || performance.now() - start >= seconds * 1000) return resolve();
+      function sendNext() {
+        const elapsedMs = performance.now() - start;
+        const dueMs = Math.max(elapsedMs, (1000 * sent) / perSecond);
+        if (sent >= requests || dueMs >= seconds * 1000) return resolve();
         sent++;
+        if (dueMs > elapsedMs) setTimeout(send, dueMs - elapsedMs);
+        else send();
+      }
+      function send() {
         call = next();
         sentAt = performance.now();
         socket.write(call.message);
       }
       const socket = openConnection(port, (head, response) => {
-        latencies.push(performance.now() - sentAt);
-        if (/\nx-cache: (HIT|STALE)/i.test(head)) hits++;
+        const ms = performance.now() - sentAt;
+        latencies.push(ms);
+        if (/\nx-cache: (HIT|STALE)/i.test(head)) {
+          hits++;
+          slowestHitMs = Math.max(slowestHitMs, ms);
+        }
         const isOk = head.startsWith('HTTP/1.1 200') && !response.includes(ERRORS);
-        if (isOk && response.includes(call.expected)) return send();
+        if (isOk && response.includes(call.expected)) return sendNext();
         const exchange = [call.message, response].join('\n\n');
         reject(new Error(`Expected ${call.expected.toString()} and no errors:\n\n${exchange}`));
       });
       sockets.push(socket);
-      socket.on('connect', send).on('error', reject);
+      socket.on('connect', sendNext).on('error', reject);
       socket.on('close', () => reject(new Error('A connection closed, or its answer never came.')));
     });
 
@@ -104,7 +122,9 @@ export async function drive(port: number, load: Load): Promise<Run> {
     sentAtLastCheck = sent;
   }, SILENCE_LIMIT_MS);
   try {
-    await Promise.all(Array.from({ length: connections }, loop));
+    await Promise.all(
+      Array.from({ length: connections }, (_, index) => loop(ports[index % ports.length] ?? 0)),
+    );
   } finally {
     clearInterval(watchdog);
     closeAll();
@@ -117,5 +137,6 @@ export async function drive(port: number, load: Load): Promise<Run> {
     hits,
     p50Ms: percentile(latencies, 0.5),
     p99Ms: percentile(latencies, 0.99),
+    slowestHitMs,
   };
 }

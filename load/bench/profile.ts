@@ -35,8 +35,7 @@ const shortPath = (url: string) => url.replace(/^.*\/node_modules\/|^file:.*(?=d
 export async function profiled(subject: Subject, name: string, work: () => Promise<void>) {
   const toggle = () => process.kill(Number(subject.pid), 'SIGUSR2');
   toggle();
-  await work();
-  toggle();
+  await work().finally(toggle);
   while (!existsSync(latestFile)) await sleep(50);
   const file = join(projectRoot, `${name}.cpuprofile`);
   renameSync(latestFile, file);

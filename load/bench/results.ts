@@ -5,28 +5,29 @@ import { run } from '../../tools/processes.js';
 import { median } from '../statistics.js';
 import type { SubjectName } from './subjects.js';
 
-/** One timed turn of one subject. */
-export interface Turn {
-  perSecond: number;
-  p50Ms: number;
-  p99Ms: number;
+export type Figure =
+  | 'perSecond'
+  | 'p50Ms'
+  | 'p99Ms'
+  | 'slowestHitMs'
   /** The share of its core that the server used. Well below 1, something else set the pace. */
-  serverBusy: number;
+  | 'busy'
   /** Frescor's share of X-Cache hits. */
-  hitRatio: number;
-  sqlPerRequest: number;
-}
+  | 'hitRatio'
+  | 'sqlPerRequest'
+  /** The same over the opening requests of a mix, which are the same for every subject. */
+  | 'openingSql'
+  /** How many of 100 answers differed from Postgres once the writes had ended. */
+  | 'stale'
+  | 'commandsPerHit'
+  | 'idleCommands'
+  | 'idleStatements'
+  | 'residentMb';
 
-export interface SubjectResult {
-  turns: Turn[];
-  /** Statements for the opening requests of a mix, which are the same for every subject. */
-  opening?: { requests: number; dataSql: number; outboxSql: number };
-  /** Answers that differed from Postgres once the writes had ended. */
-  stale?: { checked: number; wrong: number };
-}
-
-export type WorkloadResult = Partial<Record<SubjectName, SubjectResult>>;
-export type Comparison = Record<string, WorkloadResult>;
+/** Each figure's value in each turn. A subject that failed has none. */
+export type Samples = Partial<Record<Figure, number[]>>;
+export type RowResult = Partial<Record<SubjectName, Samples>>;
+export type Comparison = Record<string, RowResult>;
 
 export type OperationTimes = Partial<Record<'post' | 'get' | 'persisted' | 'uncached', number>>;
 /** Median milliseconds, by operation. */
@@ -41,7 +42,7 @@ export interface Section<Figures> {
 }
 
 export interface Results {
-  comparison?: Section<Comparison>;
+  groups?: Record<string, Section<Comparison>>;
   operations?: Section<Operations>;
   invalidation?: Section<Invalidation>;
 }
@@ -55,8 +56,9 @@ export function saveResults(changes: Results) {
   const rounded = (_: string, value: unknown) =>
     typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(4)) : value;
   const json = JSON.stringify({ ...readResults(), ...changes }, rounded, 2);
-  // An object of plain numbers takes one line.
-  writeFileSync(file, `${json.replace(/\{[^{}[\]]*\}/g, (flat) => flat.replace(/\s+/g, ' '))}\n`);
+  // A list or an object of plain numbers takes one line.
+  const flatten = (flat: string) => flat.replace(/\s+/g, ' ');
+  writeFileSync(file, `${json.replace(/[{[][^{}[\]]*[}\]]/g, flatten)}\n`);
 }
 
 /** Figures with the date, the hardware and the versions of the programs they were measured on. */
@@ -72,5 +74,5 @@ export async function section<Figures>(figures: Figures) {
   return { date: new Date().toISOString().slice(0, 10), setting, figures };
 }
 
-export const medianOf = (result: SubjectResult | undefined, figure: keyof Turn) =>
-  median(result?.turns.map((turn) => turn[figure]) ?? []);
+export const medianOf = (samples: Samples | undefined, figure: Figure) =>
+  median(samples?.[figure] ?? []);

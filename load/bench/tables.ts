@@ -1,66 +1,63 @@
-import { medianOf, type Comparison, type Invalidation, type Operations } from './results.js';
-import { SUBJECT_NAMES, SUBJECTS } from './subjects.js';
+import { ROWS } from './groups.js';
+import { whole, type Table } from './markdown.js';
+import {
+  medianOf,
+  type Comparison,
+  type Figure,
+  type Invalidation,
+  type Operations,
+  type Samples,
+} from './results.js';
+import { SUBJECTS, type SubjectName } from './subjects.js';
 import { judge } from './targets.js';
-import { WORKLOADS } from './workloads.js';
 
-/** The first row is the header. */
-export type Table = string[][];
-
-export const whole = (value: number) => Math.round(value).toLocaleString('en');
 const percent = (share: number) => `${Math.round(share * 100)}%`;
 const ms = (value: number | undefined) => value?.toFixed(value < 1 ? 3 : 1) ?? '';
-export const titleOf = (workload: string) => WORKLOADS[workload]?.title ?? workload;
+const decimal = (value: number) => value.toFixed(2);
+export const titleOf = (row: string) => ROWS[row]?.title ?? row;
 
-const FIGURES = {
-  perSecond: { label: 'req/s', format: whole },
-  sql: { label: 'data queries', format: whole },
-  p50Ms: { label: 'p50 ms', format: ms },
-  p99Ms: { label: 'p99 ms', format: ms },
+const FIGURES: Record<Figure, [label: string, format: (value: number) => string]> = {
+  perSecond: ['req/s', whole],
+  p50Ms: ['p50 ms', ms],
+  p99Ms: ['p99 ms', ms],
+  slowestHitMs: ['Slowest hit, ms', ms],
+  busy: ['Busy', percent],
+  hitRatio: ['Hits', percent],
+  sqlPerRequest: ['SQL/req', decimal],
+  openingSql: ['SQL/req, first 10,000', decimal],
+  stale: ['Stale, of 100', whole],
+  commandsPerHit: ['Redis commands a hit', (value) => value.toFixed(3)],
+  idleCommands: ['Idle commands/s', decimal],
+  idleStatements: ['Idle SQL/s', decimal],
+  residentMb: ['Peak memory, MB', whole],
 };
 
-const measured = (comparison: Comparison) =>
-  Object.entries(comparison).flatMap(([workload, results]) =>
-    SUBJECT_NAMES.flatMap((name) => (results[name] ? { workload, name, ...results[name] } : [])),
-  );
+function cell(samples: Samples, figure: Figure) {
+  const values = samples[figure];
+  if (!values) return Object.keys(samples).length === 0 ? 'failed' : '';
+  const text = FIGURES[figure][1](medianOf(samples, figure));
+  if (figure !== 'perSecond') return text;
+  return `${text} (${whole(Math.min(...values))}–${whole(Math.max(...values))})`;
+}
+
+export const groupTable = (comparison: Comparison, columns: Figure[]): Table => [
+  ['Workload', 'Server', ...columns.map((figure) => FIGURES[figure][0])],
+  ...Object.entries(comparison).flatMap(([row, result]) =>
+    Object.entries(result).map(([name, samples], index) => [
+      index === 0 ? titleOf(row) : '',
+      SUBJECTS[name as SubjectName].title,
+      ...columns.map((figure) => cell(samples, figure)),
+    ]),
+  ),
+];
 
 export const targetsTable = (comparison: Comparison): Table => [
-  ['Workload', 'Figure', 'Frescor', 'Compared with', 'Its figure', 'Ratio', 'Target', 'Met'],
-  ...judge(comparison).map(({ workload, figure, value, rival, ratio, goal, isRate, isMet }) => [
-    titleOf(workload),
-    FIGURES[figure].label,
-    FIGURES[figure].format(value),
-    SUBJECTS[rival.name],
-    FIGURES[figure].format(rival.value),
-    `${ratio.toFixed(2)}×`,
-    `${isRate ? '≥' : '≤'} ${goal}×`,
-    isMet ? 'yes' : 'NO',
-  ]),
-];
-
-export const subjectsTable = (comparison: Comparison): Table => [
-  ['Workload', 'Server', 'req/s', 'Spread', 'p50 ms', 'p99 ms', 'Busy', 'SQL/req', 'Hits'],
-  ...measured(comparison).map((result, index, all) => {
-    const rates = result.turns.map((turn) => turn.perSecond);
-    return [
-      result.workload === all[index - 1]?.workload ? '' : titleOf(result.workload),
-      SUBJECTS[result.name],
-      whole(medianOf(result, 'perSecond')),
-      `${whole(Math.min(...rates))}–${whole(Math.max(...rates))}`,
-      ms(medianOf(result, 'p50Ms')),
-      ms(medianOf(result, 'p99Ms')),
-      percent(medianOf(result, 'serverBusy')),
-      medianOf(result, 'sqlPerRequest').toFixed(2),
-      result.name === 'frescor' ? percent(medianOf(result, 'hitRatio')) : '',
-    ];
-  }),
-];
-
-export const mixTable = (comparison: Comparison): Table => [
-  ['Workload', 'Server', 'Requests', 'Data queries', 'Outbox statements', 'Stale prices after'],
-  ...measured(comparison).flatMap(({ workload, name, opening, stale }) => {
-    if (!opening || !stale) return [];
-    const counts = [opening.requests, opening.dataSql, opening.outboxSql].map(whole);
-    return [[titleOf(workload), SUBJECTS[name], ...counts, `${stale.wrong} of ${stale.checked}`]];
+  ['Workload', 'Server', 'Figure', 'Value', 'Against', 'Its value', 'Ratio', 'Target', 'Met'],
+  ...judge(comparison).map(({ row, subject, figure, value, rival, score, goal, isRate, isMet }) => {
+    const [label, format] = FIGURES[figure];
+    const versus = rival ? [rival.name, format(rival.value), `${decimal(score)}×`] : ['', '', ''];
+    const target = `${isRate ? '≥' : '≤'} ${goal}${rival ? '×' : ''}`;
+    return [row, subject, label, format(value), ...versus, target, isMet ? 'yes' : 'NO'];
   }),
 ];
 
@@ -83,13 +80,3 @@ export const invalidationTable = (invalidation: Invalidation): Table => [
     ms(everyKeyMs),
   ]),
 ];
-
-/** Aligned, so that it reads as well in a terminal as on a page. */
-export function markdown([header = [], ...rows]: Table) {
-  const widths = header.map((_, column) =>
-    Math.max(3, ...[header, ...rows].map((row) => row[column]?.length ?? 0)),
-  );
-  const line = (cells: string[]) =>
-    `| ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`;
-  return [header, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n');
-}

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { projectRoot, run } from '../../tools/processes.js';
-import { markdown, whole } from '../bench/tables.js';
+import { markdown, whole } from '../bench/markdown.js';
 import type { MemoryResult } from './memory.js';
 import type { Result } from './scenario.js';
 

@@ -4,7 +4,7 @@ import { startReplica } from '../../tools/frescor.js';
 import { startRedis } from '../../tools/redis.js';
 import { drive } from '../bench/driver.js';
 import { toCall } from '../bench/requests.js';
-import { markdown, whole } from '../bench/tables.js';
+import { markdown, whole } from '../bench/markdown.js';
 import { percentile } from '../statistics.js';
 import { CELEBRITY, createGraph, HEAVY_VIEWER, VIEWERS } from './graph.js';
 import { mixedTraffic, readFeed, send, sendPaced, writePost } from './traffic.js';

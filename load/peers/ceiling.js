@@ -1,28 +1,20 @@
-// The most that node:http can do while staying as fresh as Frescor: it replays stored bytes after
-// one Redis round trip, begun after the request arrived and shared by all that are waiting.
+// The most that node:http can do: it replays stored bytes, with no GraphQL and no Redis. Answers
+// are gathered and sent once a turn of the event loop, which is faster than sending each at once.
 import { createServer } from 'node:http';
-import { Redis } from 'ioredis';
 
-const redis = new Redis(process.env.REDIS_URL);
 const stored = new Map();
 let waiting = [];
-let isReading = false;
 
-async function answerAfterRoundTrips() {
-  isReading = true;
-  while (waiting.length > 0) {
-    const batch = waiting;
-    waiting = [];
-    await redis.xread('STREAMS', 'log', '0');
-    for (const [response, bytes] of batch) {
-      response.writeHead(200, {
-        'content-type': 'application/json; charset=utf-8',
-        'content-length': bytes.length,
-      });
-      response.end(bytes);
-    }
+function answerAll() {
+  const batch = waiting;
+  waiting = [];
+  for (const [response, bytes] of batch) {
+    response.writeHead(200, {
+      'content-type': 'application/json; charset=utf-8',
+      'content-length': bytes.length,
+    });
+    response.end(bytes);
   }
-  isReading = false;
 }
 
 /** Each answer is fetched once, from a server that can compute it. */
@@ -39,11 +31,7 @@ createServer((request, response) => {
   request.on('end', () => {
     const key = (request.headers.authorization ?? '') + body;
     function enqueue() {
-      waiting.push([response, stored.get(key)]);
-      if (isReading) return;
-      isReading = true;
-      // Everything that arrived in this turn of the event loop shares the round trip.
-      setImmediate(() => void answerAfterRoundTrips());
+      if (waiting.push([response, stored.get(key)]) === 1) setImmediate(answerAll);
     }
     if (stored.has(key)) enqueue();
     else void store(key, body, request.headers).then(enqueue);
