@@ -17,7 +17,6 @@ test('the comparison passes through Apollo, compiled code and the memo', async (
   const answers = await everyPath(a, NAME);
   expect(answers.map(({ cache }) => cache)).toEqual(['MISS', 'HIT', 'HIT', 'HIT', 'HIT']);
   expect(executions).toHaveBeenCalledTimes(4);
-  expect(a.cache['executor']?.find(NAME, undefined)?.compiled).toBeDefined();
   expect(a.queries.count).toBe(1);
 });
 

@@ -284,7 +284,7 @@ test('past the rebuild limit comes a 503 with Retry-After, while hits keep flowi
   expect(slow).toHaveBeenCalledTimes(4);
 });
 
-test('a flood of one-off queries evicts nothing that is in use, and compiles nothing', async () => {
+test('a flood of one-off queries evicts nothing that is in use', async () => {
   const echo = vi.fn(async (_: unknown, { text }: any) => text.repeat(200));
   const a = await start(
     appOf('type Query { echo(text: String!): String @cacheControl(maxAge: 600) }', {
@@ -299,7 +299,6 @@ test('a flood of one-off queries evicts nothing that is in use, and compiles not
   a.engine.events.on('evicted', (store) => evicted.add(store));
   for (let n = 0; n < 80; n++) await a.client.data(queryOf(`once ${n}`));
   expect(evicted).toEqual(new Set(['entries', 'responses']));
-  expect(a.cache['executor']?.find(queryOf('once 79'), undefined)?.compiled).toBeUndefined();
 
   const executions = vi.spyOn(a.engine, 'begin');
   for (const query of hot) await a.client.data(query, {});

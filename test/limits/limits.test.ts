@@ -3,9 +3,10 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { ApolloServer } from '@apollo/server';
 import { makeExecutableSchema } from '@graphql-tools/schema';
-import { buildSchema, getIntrospectionQuery, getOperationAST, parse } from 'graphql';
+import { getIntrospectionQuery, parse } from 'graphql';
 import { describe, expect, it } from 'vitest';
 import { readTypeDefs } from '../../src/app/type-defs.js';
+import { Executor } from '../../src/graphql/execution/executor.js';
 import { DocumentStore } from '../../src/graphql/limits/document-store.js';
 import { Limits, type LimitOptions } from '../../src/graphql/limits/limits.js';
 import { measure } from '../../src/graphql/limits/measure.js';
@@ -13,18 +14,12 @@ import { createCache } from '../../src/index.js';
 import { defer } from '../support/index.js';
 
 const typeDefs = `
-  type Query { node: Node, nodes(ids: [ID!]!): [Node], echo(filter: Filter): Int }
+  type Query { node: Node, echo(filter: Filter): Int }
   type Node {
     id: ID
     next: Node
     all: [Node]
-    top(first: Int = 20): [Node]
-    paged(page: Page): [Node]
-    friends(first: Int): Connection
   }
-  type Connection { total: Int, edges: [Edge] }
-  type Edge { node: Node }
-  input Page { limit: Int }
   input Filter { not: Filter }
 `;
 
@@ -70,8 +65,8 @@ async function serve(limits?: LimitOptions) {
 const ACCEPTED = { status: 200, code: undefined };
 
 describe('what real clients send', () => {
-  it('passes: full introspection, whatever the depth limit', async () => {
-    const { post } = await serve({ depth: 2 });
+  it('passes: full introspection, whatever the limits of depth and cost', async () => {
+    const { post } = await serve({ depth: 2, cost: 10 });
     const query = getIntrospectionQuery({
       specifiedByUrl: true,
       directiveIsRepeatable: true,
@@ -82,16 +77,18 @@ describe('what real clients send', () => {
     expect(await post({ query })).toMatchObject(ACCEPTED);
   });
 
-  it('passes: every example, at the largest page size, sent as one document', () => {
+  it('passes: every example, sent as one document', () => {
     const schema = makeExecutableSchema({ typeDefs: readTypeDefs() });
     const query = readFileSync('examples/operations.graphql', 'utf8');
     const limits = new Limits(undefined);
+    const executor = new Executor(schema, limits);
     limits.checkBody({ query });
     const document = parse(query, limits.apolloOptions().parseOptions);
     const operations = document.definitions.filter((node) => 'operation' in node);
     expect(operations.length).toBeGreaterThan(30);
     for (const operation of operations) {
-      expect(limits.guard(schema, document, operation as any)({ first: 100 })).toBeUndefined();
+      const { measures } = executor.prepare(query, operation.name?.value, document, operation);
+      expect(limits.judge(measures)).toBeUndefined();
     }
   });
 });
@@ -131,21 +128,13 @@ describe('a request past a limit', () => {
       /420 aliases/,
     ],
     [
-      'cost',
-      { query: '{ node { top(first: 500) { top(first: 500) { id } } } }' },
-      'QUERY_TOO_COSTLY',
-      /500501 fields/,
-    ],
-    [
-      'introspection, many times over',
+      'selections that fragments multiply',
       {
-        query: getIntrospectionQuery().replace(
-          /__schema/,
-          (field) => `${times(60, (i) => `s${i}: __schema { types { ...FullType } }`)} ${field}`,
-        ),
+        query: `{ node { ...f0 } } fragment f12 on Node { id }
+          ${times(12, (i) => `fragment f${i} on Node { next { ...f${i + 1} } all { ...f${i + 1} } }`)}`,
       },
-      'QUERY_TOO_COSTLY',
-      /limit is 100000/,
+      'QUERY_TOO_LARGE',
+      /written out, and the limit is 10000/,
     ],
     ['batch', Array(21).fill({ query: '{ node { id } }' }), 'BATCH_TOO_LARGE', /21 operations/],
   ])('is refused before anything runs: %s', async (_, body, code, message) => {
@@ -171,18 +160,6 @@ describe('a request past a limit', () => {
       status: 413,
       code: 'BODY_TOO_LARGE',
     });
-  });
-
-  it('is refused by its variables, once the operation is known and compiled too', async () => {
-    const { post } = await serve();
-    const query = 'query($n: Int) { node { top(first: $n) { top(first: $n) { id } } } }';
-    for (let run = 0; run < 5; run++) {
-      expect(await post({ query, variables: { n: 100 } })).toMatchObject(ACCEPTED);
-      expect(await post({ query, variables: { n: 1000 } })).toMatchObject({
-        status: 400,
-        code: 'QUERY_TOO_COSTLY',
-      });
-    }
   });
 
   it('is refused over GET', async () => {
@@ -215,45 +192,31 @@ describe('options', () => {
     expect(await post({ query: aliased(2) })).toMatchObject({ code: 'TOO_MANY_ALIASES' });
   });
 
+  it('set the cost, which is counted on every run', async () => {
+    const { post } = await serve({ cost: 3 });
+    const query =
+      'query($more: Boolean!) { node { id next { id } all @include(if: $more) { id } } }';
+    for (let run = 0; run < 5; run++) {
+      expect(await post({ query, variables: { more: false } })).toMatchObject(ACCEPTED);
+      expect(await post({ query, variables: { more: true } })).toMatchObject({
+        status: 400,
+        code: 'QUERY_TOO_COSTLY',
+      });
+    }
+  });
+
   it.each([{ depth: 0 }, { cost: NaN }, { batch: '5' }, { maxDepth: 5 }])('refuse %o', (limits) => {
     expect(() => createCache({ limits: limits as any })).toThrow(Object.keys(limits)[0]);
   });
 });
 
-describe('cost', () => {
-  const schema = buildSchema(typeDefs);
-  const costOf = (query: string, variables = {}) => {
-    const document = parse(query);
-    return measure(schema, document, getOperationAST(document)!, variables).cost;
-  };
-
-  it.each([
-    ['{ node { id } }', {}, 2],
-    ['{ node { all { id } } }', {}, 21],
-    ['{ node { top { id } } }', {}, 41],
-    ['{ node { top(first: null) { id } } }', {}, 41],
-    ['{ node { top(first: 3) { id } } }', {}, 7],
-    ['{ node { top(first: -300) { id } } }', {}, 601],
-    ['{ node { friends(first: 50) { total edges { node { id } } } } }', {}, 153],
-    [
-      '{ node { friends(first: 50) { ...e } } } fragment e on Connection { edges { node { id } } }',
-      {},
-      152,
-    ],
-    ['query($n: Int = 70) { node { top(first: $n) { id } } }', {}, 141],
-    ['query($n: Int = 70) { node { top(first: $n) { id } } }', { n: 5 }, 11],
-    ['query($n: Int) { node { paged(page: { limit: $n }) { id } } }', { n: 500 }, 1001],
-    ['query($p: Page) { node { paged(page: $p) { id } } }', { p: { limit: 500 } }, 1001],
-    ['query($ids: [ID!]!) { nodes(ids: $ids) { id } }', { ids: Array(300).fill(1) }, 600],
-    ['query($n: Int) { node { top(first: $n) { id } } }', { n: { toString: 1 } }, 21],
-  ])('of %s with %j', (query, variables, cost) => {
-    expect(costOf(query, variables)).toBe(cost);
-  });
-
-  it('counts a fragment bomb without expanding it', () => {
-    const fragments = times(80, (i) => `fragment f${i} on Query { ...f${i + 1} ...f${i + 1} }`);
-    expect(costOf(`{ ...f0 } ${fragments} fragment f80 on Query { echo }`)).toBe(2 ** 80);
-  });
+it('measures a fragment bomb without expanding it', () => {
+  const text = times(40, (i) => `fragment f${i} on Query { ...f${i + 1} ...f${i + 1} }`);
+  const [operation, ...fragments]: any = parse(
+    `{ ...f0 } ${text} fragment f40 on Query { a: echo }`,
+  ).definitions;
+  const byName = Object.fromEntries(fragments.map((node: any) => [node.name.value, node]));
+  expect(measure(operation, byName)).toMatchObject({ depth: 1, aliases: 2 ** 40 });
 });
 
 it('keeps hot documents, and its bound, through a flood of one-off ones', async () => {

@@ -1,48 +1,55 @@
 import {
-  execute,
+  assertValidSchema,
   GraphQLError,
+  Kind,
   type DocumentNode,
   type ExecutionResult,
+  type GraphQLFieldResolver,
   type GraphQLSchema,
   type OperationDefinitionNode,
 } from 'graphql';
-import type { CompiledQuery } from 'graphql-jit';
 import { SegmentedLru } from '../../common/segmented-lru.js';
-import { Compiler } from './compiler.js';
+import { Prices } from '../limits/cost.js';
+import { bytesOfDocument } from '../limits/document-store.js';
 import type { Limits } from '../limits/limits.js';
+import { measure, type Measures } from '../limits/measure.js';
+import { Execution, type Resolver } from './execution.js';
+import { planVariables, type CoerceVariables, type Values } from './inputs.js';
+import type { Fragments } from './plan.js';
+import { Plans } from './plans.js';
 
-/** An operation that Apollo has parsed and validated. */
+export interface RunOptions {
+  readonly rootValue?: unknown;
+  /** For fields with no resolver. Leave it out unless the app has one: it slows every property. */
+  readonly fieldResolver?: GraphQLFieldResolver<never, never> | null | undefined;
+}
+
+export type Variables = Values | null | undefined;
+
+/** An operation that the host has parsed and validated. */
 export interface Prepared {
   readonly document: DocumentNode;
   readonly operation: OperationDefinitionNode;
   readonly bytes: number;
-  /** Gives an error if the operation may not run with these variables. */
-  readonly guard: (variables: Variables) => GraphQLError | undefined;
-  runs: number;
-  compiled?: CompiledQuery;
+  readonly measures: Measures;
+  readonly fragments: Fragments;
+  readonly coerceVariables: CoerceVariables;
+  readonly plans: Plans;
 }
 
-export type Variables = Record<string, unknown> | null | undefined;
-
-/** Compiling costs many runs' time, so one-off queries are only interpreted. */
-const COMPILE_AT_RUN = 3;
-/** By now the operation has shown which of its fields are plain properties. */
-const RECOMPILE_AT_RUN = 1000;
-const RUNS_AFTER_MISFIT = 100;
 const MAX_BYTES = 48 * 2 ** 20;
-/** Roughly what a syntax tree and its compiled code take for each character of a query. */
-const BYTES_PER_CHARACTER = 400;
 
-/** Executes operations, compiling those that recur. */
+/** Executes operations as graphql-js does, but works out only once what does not depend on data. */
 export class Executor {
   private readonly operations = new SegmentedLru<Prepared>(MAX_BYTES);
-  private readonly compiler: Compiler;
+  private readonly prices: Prices;
 
   constructor(
     private readonly schema: GraphQLSchema,
     private readonly limits: Limits,
   ) {
-    this.compiler = new Compiler(schema);
+    assertValidSchema(schema);
+    this.prices = new Prices(schema, limits.max.cost);
   }
 
   find(source: string, operationName: string | null | undefined): Prepared | undefined {
@@ -55,51 +62,54 @@ export class Executor {
     document: DocumentNode,
     operation: OperationDefinitionNode,
   ): Prepared {
-    let prepared = this.find(source, operationName);
-    if (!prepared) {
-      const guard = this.schema.getRootType(operation.operation)
-        ? this.limits.guard(this.schema, document, operation)
-        : () => unsupported(operation);
-      prepared = {
-        document,
-        operation,
-        guard,
-        runs: 0,
-        bytes: source.length * BYTES_PER_CHARACTER,
-      };
-      this.operations.set(keyOf(source, operationName), prepared);
+    const known = this.find(source, operationName);
+    if (known) return known;
+
+    const fragments = Object.create(null) as Fragments;
+    for (const node of document.definitions) {
+      if (node.kind === Kind.FRAGMENT_DEFINITION) fragments[node.name.value] = node;
     }
+    const measures = measure(operation, fragments);
+    const plans = new Plans(this.schema, document, fragments, this.prices, measures.selections);
+    const prepared: Prepared = {
+      document,
+      operation,
+      bytes: bytesOfDocument(document) + plans.maxBytes,
+      measures,
+      fragments,
+      coerceVariables: planVariables(this.schema, operation),
+      plans,
+    };
+    this.operations.set(keyOf(source, operationName), prepared);
     return prepared;
   }
 
-  async run(prepared: Prepared, variables: Variables, context: object): Promise<ExecutionResult> {
-    const { schema } = this;
-    const { document, operation } = prepared;
-    const operationName = operation.name?.value;
-    const refusal = prepared.guard(variables);
+  run(
+    prepared: Prepared,
+    variables: Variables,
+    context: object,
+    options?: RunOptions,
+  ): ExecutionResult | Promise<ExecutionResult> {
+    const { schema, limits } = this;
+    const { operation } = prepared;
+    const refusal = limits.judge(prepared.measures);
     if (refusal) return { errors: [refusal] };
-    if (++prepared.runs === COMPILE_AT_RUN || prepared.runs === RECOMPILE_AT_RUN) {
-      prepared.compiled = this.compiler.compile(document, operationName);
-    }
-    if (prepared.compiled) {
-      const result = await prepared.compiled.query(undefined, context, variables ?? {});
-      if (!result.errors) return result;
-      if (result.errors.some(({ message }) => message.includes(' cannot represent '))) {
-        // A plain property may have become a method or a promise, which interpreting will show.
-        prepared.compiled = undefined;
-        prepared.runs = -RUNS_AFTER_MISFIT;
-      }
-      // With no data, the variables were refused and nothing ran. graphql-js words that better.
-      if (result.data !== undefined) return { ...result, errors: result.errors.map(rebuildError) };
-    }
-    return execute({
+    const { coerced, errors } = prepared.coerceVariables(variables ?? {});
+    if (errors) return { errors };
+    const rootType = schema.getRootType(operation.operation);
+    if (!rootType) return { errors: [unsupported(operation)] };
+
+    return new Execution({
       schema,
-      document,
-      operationName,
-      contextValue: context,
-      variableValues: variables,
-      fieldResolver: this.compiler.resolveProperty,
-    });
+      operation,
+      fragments: Object.assign(Object.create(null) as Fragments, prepared.fragments),
+      plan: prepared.plans.planFor(coerced),
+      variables: coerced,
+      context,
+      rootValue: options?.rootValue,
+      fieldResolver: (options?.fieldResolver ?? undefined) as Resolver | undefined,
+      maxCost: limits.max.cost,
+    }).run(rootType);
   }
 }
 
@@ -111,10 +121,4 @@ function unsupported(operation: OperationDefinitionNode): GraphQLError {
   const extensions = { code: 'GRAPHQL_VALIDATION_FAILED', http: { status: 400 } };
   const message = `The schema has no ${operation.operation} operations.`;
   return new GraphQLError(message, { nodes: operation, extensions });
-}
-
-/** The compiler's errors only resemble GraphQLError, and Apollo would not format them. */
-function rebuildError({ message, path, locations, originalError }: GraphQLError): GraphQLError {
-  const cause = originalError ?? new Error(message);
-  return Object.assign(new GraphQLError(message, { path, originalError: cause }), { locations });
 }

@@ -6,6 +6,13 @@ const MAX_BYTES = 32 * 2 ** 20;
 const BYTES_PER_TOKEN = 500;
 const BYTES_PER_DOCUMENT = 1000;
 
+export function bytesOfDocument({ loc }: DocumentNode): number {
+  // The text is held twice: as it came, and as the values of its strings.
+  let bytes = BYTES_PER_DOCUMENT + 4 * (loc?.source.body.length ?? 0);
+  for (let token = loc?.startToken ?? null; token; token = token.next) bytes += BYTES_PER_TOKEN;
+  return bytes;
+}
+
 /** Apollo's validated documents. Its own store counts their JSON, and any flood empties it. */
 export class DocumentStore {
   private readonly documents = new SegmentedLru<{ document: DocumentNode; bytes: number }>(
@@ -21,12 +28,7 @@ export class DocumentStore {
   }
 
   async set(key: string, document: DocumentNode): Promise<void> {
-    // The text is held twice: as it came, and as the values of its strings.
-    let bytes = BYTES_PER_DOCUMENT + 4 * (document.loc?.source.body.length ?? 0);
-    for (let token = document.loc?.startToken ?? null; token; token = token.next) {
-      bytes += BYTES_PER_TOKEN;
-    }
-    this.documents.set(key, { document, bytes });
+    this.documents.set(key, { document, bytes: bytesOfDocument(document) });
   }
 
   /** Apollo never deletes: what was valid for a schema stays so. */

@@ -1,13 +1,7 @@
-import {
-  GraphQLError,
-  Source,
-  type DocumentNode,
-  type GraphQLSchema,
-  type OperationDefinitionNode,
-} from 'graphql';
+import { GraphQLError, Source } from 'graphql';
 import { isRecord } from '../../common/keys.js';
 import { DocumentStore } from './document-store.js';
-import { measure, type Measures } from './measure.js';
+import type { Measures } from './measure.js';
 import { Refusal } from './refusal.js';
 import { excessOfText, isNestedTooDeeply, MAX_NESTING, shapeRule } from './shape.js';
 
@@ -17,24 +11,20 @@ export interface LimitOptions {
   /** Fields within fields. */
   depth?: number;
   aliases?: number;
-  /** Fields in the largest result that the operation asks for. */
+  /** Fields and list items in the result, counted as the operation runs. */
   cost?: number;
   /** Operations in one request, where Apollo allows batches. */
   batch?: number;
 }
 
-const DEFAULTS = { tokens: 10_000, depth: 20, aliases: 200, cost: 100_000, batch: 20 };
-
-const CODES = { depth: 'QUERY_TOO_DEEP', aliases: 'TOO_MANY_ALIASES', cost: 'QUERY_TOO_COSTLY' };
+const DEFAULTS = { tokens: 10_000, depth: 20, aliases: 200, cost: 500_000, batch: 20 };
 
 /** Parsing a shorter text is harmless, so known operations are spared a second reading. */
 const HARMLESS_LENGTH = 1000;
 
-type Variables = Record<string, unknown> | null | undefined;
-
 /** Refuses requests that would cost too much. */
 export class Limits {
-  private readonly max = { ...DEFAULTS };
+  readonly max = { ...DEFAULTS };
 
   constructor(options: LimitOptions | undefined) {
     for (const [name, value] of Object.entries<unknown>({ ...options })) {
@@ -69,7 +59,7 @@ export class Limits {
     for (const operation of operations) {
       if (isNestedTooDeeply(operation)) {
         const message = `The request's JSON is nested more than ${MAX_NESTING} levels deep.`;
-        throw new Refusal(400, CODES.depth, message);
+        throw new Refusal(400, 'QUERY_TOO_DEEP', message);
       }
       const query = isRecord(operation) && operation['query'];
       if (typeof query !== 'string' || query.length < HARMLESS_LENGTH) continue;
@@ -78,29 +68,26 @@ export class Limits {
     }
   }
 
-  /** Called once for each validated operation; its result, before each execution. */
-  guard(
-    schema: GraphQLSchema,
-    document: DocumentNode,
-    operation: OperationDefinitionNode,
-  ): (variables: Variables) => GraphQLError | undefined {
-    const fixed = measure(schema, document, operation, {});
-    if (!fixed.dependsOnVariables) return () => this.judge(fixed);
-    return (variables) => this.judge(measure(schema, document, operation, variables ?? {}));
-  }
-
-  private judge(measures: Measures): GraphQLError | undefined {
-    for (const name of ['depth', 'aliases', 'cost'] as const) {
-      const [found, limit] = [measures[name], this.max[name]];
-      if (found <= limit) continue;
-      const message = {
-        depth: `The operation is ${found} fields deep, and the limit is ${limit}.`,
-        aliases: `The operation has ${found} aliases, and the limit is ${limit}.`,
-        cost: `The operation asks for up to ${found} fields, and the limit is ${limit}. Ask for smaller pages, or nest fewer lists.`,
-      }[name];
-      const extensions = { code: CODES[name], limit, http: { status: 400 } };
-      return new GraphQLError(message, { extensions });
+  /** Gives an error if a validated operation may not run. Its cost is counted as it runs. */
+  judge({ depth, aliases, selections }: Measures): GraphQLError | undefined {
+    const { max } = this;
+    if (depth > max.depth) {
+      return exceeded('QUERY_TOO_DEEP', `is ${depth} fields deep`, max.depth);
+    }
+    if (aliases > max.aliases) {
+      return exceeded('TOO_MANY_ALIASES', `has ${aliases} aliases`, max.aliases);
+    }
+    // Fragments let a short text stand for a long one, all of which would have to be planned.
+    const maxSelections = Math.max(max.tokens, DEFAULTS.tokens);
+    if (selections > maxSelections) {
+      const found = `has ${selections} selections once its fragments are written out`;
+      return exceeded('QUERY_TOO_LARGE', found, maxSelections);
     }
     return undefined;
   }
+}
+
+function exceeded(code: string, found: string, limit: number): GraphQLError {
+  const extensions = { code, limit, http: { status: 400 } };
+  return new GraphQLError(`The operation ${found}, and the limit is ${limit}.`, { extensions });
 }
