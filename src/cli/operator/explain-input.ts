@@ -82,7 +82,9 @@ export async function loadModule(module: string): Promise<Subject> {
     }),
     stuck,
   ]);
-  const { cache, schema } = exported.cache ? exported : (exported.default ?? {});
+  const { cache, schema: given } = exported.cache ? exported : (exported.default ?? {});
+  // NestJS builds its schema asynchronously, and CommonJS cannot await it before it exports.
+  const schema = await Promise.race([Promise.resolve(given), stuck]);
   if (typeof cache?.inspect !== 'function' || typeof schema?.getTypeMap !== 'function') {
     throw new Error(`Expected ${module} to export \`cache\`, from createCache, and \`schema\`.`);
   }
