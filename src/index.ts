@@ -1,6 +1,6 @@
 export { followTable, type FollowedTable } from './postgres/follow-table.js';
-export type { Sql } from './postgres/outbox.js';
-export { dropOutboxSql, outboxSql } from './postgres/tables.js';
+export type { Sql } from './postgres/sql.js';
+export { dropOutboxSql, outboxSql } from './postgres/outbox-sql.js';
 export { parseRedisUrl } from './redis/url.js';
 export { directives } from './graphql/directives.js';
 export { createCache, type Cache } from './cache.js';

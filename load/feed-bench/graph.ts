@@ -49,7 +49,7 @@ export async function createGraph() {
       number(`SELECT id AS n FROM follows JOIN users ON id = followee_id
               WHERE follower_id = ${id} ORDER BY follower_count, id LIMIT 1`),
     tagsOfLastWrite: () =>
-      number('SELECT cardinality(tags) AS n FROM frescor_outbox ORDER BY xid DESC LIMIT 1'),
+      number('SELECT cardinality(tags) AS n FROM frescor_cache.outbox ORDER BY xid DESC LIMIT 1'),
     timelineQueries: () =>
       number(
         `SELECT sum(calls) AS n FROM pg_stat_statements WHERE query ~ '^\\s*SELECT author::text'`,

@@ -9,6 +9,12 @@ export interface EngineEventMap {
   cleared: [reason: string];
   redis: [state: RedisState, cause?: unknown];
   outbox: [state: 'current' | 'failing', cause?: unknown];
+  /** Nothing that depends on a table is cached, for this reason; with no reason, it is again. */
+  table: [table: string, problem: string | undefined];
+  /** A table's triggers no longer fit it, so a write to one row may invalidate all of them. */
+  coarse: [table: string, problem: string];
+  /** Postgres's catalog has changed, and `Catalog` has taken that in. */
+  catalog: [];
   /** A poll found changes; the oldest was written `lagMs` ago. */
   polled: [transactions: number, lagMs: number];
   /** One call of a source's load function. */

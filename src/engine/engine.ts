@@ -19,7 +19,7 @@ import { RedisStore } from '../redis/store.js';
 import { parseRedisUrl } from '../redis/url.js';
 import { Relay } from '../freshness/relay.js';
 import { SegmentedLru } from '../common/segmented-lru.js';
-import { verifyTriggers } from '../postgres/verify-triggers.js';
+import { Catalog } from '../postgres/catalog.js';
 
 export interface EngineOptions {
   /** A Redis URL. Without one, each replica has only its memory. */
@@ -27,6 +27,8 @@ export interface EngineOptions {
   /** Reaches the outbox. Give it a connection that slow queries cannot occupy. */
   sql?: Sql;
   tables?: readonly FollowedTable[];
+  /** @internal Starts with no outbox too, and caches no table until there is one. */
+  outboxOptional?: boolean;
   /** Begins every Redis key, and keeps apps that share a Redis apart. */
   prefix?: string;
   /** Off, there is no lock, shared flight, early refresh, stale serving or warming. */
@@ -41,6 +43,8 @@ export interface EngineOptions {
 export interface EngineStatus {
   redis: RedisState;
   outbox: 'none' | 'current' | 'failing';
+  /** Followed tables that are not being cached, each with the reason. Absent if there is none. */
+  suspended?: Record<string, string>;
 }
 
 /** The cache itself. It connects to nothing until it is started. */
@@ -59,6 +63,7 @@ export class Engine {
   readonly redis: RedisTier | undefined;
   readonly freshness: Freshness;
   readonly reader: Reader;
+  readonly catalog: Catalog | undefined;
   private readonly outbox: Outbox | undefined;
 
   constructor(options: EngineOptions) {
@@ -80,7 +85,14 @@ export class Engine {
     this.codec = createCodec(options.types);
     this.memory = new SegmentedLru(memoryBytes, () => events.emit('evicted', 'entries'));
     events.on('cleared', () => this.memory.clear());
-    this.outbox = sql && new Outbox(sql, `redis:${prefix}`);
+    const outboxOptional = !!options.outboxOptional && tables.length === 0;
+    const invalidate = async (tags: readonly string[]) => {
+      await this.outbox?.write(tags);
+      return this.freshness.catchUp();
+    };
+    this.catalog =
+      sql && new Catalog({ sql, tables, outboxOptional, clock, events, invalidations, invalidate });
+    this.outbox = sql && new Outbox(sql, `redis:${prefix}`, this.catalog);
 
     if (options.redis) {
       const link = new RedisLink(parseRedisUrl(options.redis));
@@ -103,7 +115,7 @@ export class Engine {
   /** Replicas share entries only if they start with the same `version`. */
   async start(version: string): Promise<void> {
     if (this.redis) this.redis.store.version = version;
-    if (this.sql) await verifyTriggers(this.sql, this.tables);
+    await this.catalog?.start();
     await this.freshness.start();
   }
 
@@ -134,6 +146,11 @@ export class Engine {
 
   status(): EngineStatus {
     const outbox = this.freshness.outboxFailing ? 'failing' : 'current';
-    return { redis: this.redis?.relay.state ?? 'none', outbox: this.outbox ? outbox : 'none' };
+    const suspended = this.catalog?.suspended();
+    return {
+      redis: this.redis?.relay.state ?? 'none',
+      outbox: this.outbox ? outbox : 'none',
+      ...(suspended && { suspended }),
+    };
   }
 }

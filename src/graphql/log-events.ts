@@ -18,6 +18,13 @@ export function logEvents(runtime: Runtime): void {
     if (state === 'failing') logger.warn(`The outbox cannot be read: ${describe(cause)}`);
     else logger.info('The outbox is being read again.');
   });
+  engine.events.on('table', (table, problem) => {
+    if (problem) logger.warn(`Table "${table}" is not being cached. ${problem}`);
+    else logger.info(`Table "${table}" is no longer in doubt.`);
+  });
+  engine.events.on('coarse', (table, problem) =>
+    logger.warn(`A write to table "${table}" may now invalidate all of it. ${problem}`),
+  );
   engine.events.on('unencodable', (source, cause) =>
     runtime.report({
       coordinate: source,

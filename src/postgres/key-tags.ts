@@ -1,4 +1,4 @@
-// The tags that the triggers of `frescor follow` emit. They are spelled in SQL in routines.ts.
+// The tags that the triggers of `frescor follow` emit. They are spelled in SQL in installer.ts.
 import { normalizeTag, tableTag } from '../common/tags.js';
 
 /** The kinds of column whose equal values have one spelling, once a tag is normalized. */

@@ -21,7 +21,7 @@ beforeAll(async () => {
 });
 beforeEach(async () => {
   time = 0;
-  await db.sql('DELETE FROM frescor_followers; UPDATE frescor_pruning SET pruned_through = NULL');
+  await db.sql('DELETE FROM frescor_cache.followers; UPDATE frescor_cache.pruning SET pruned_through = NULL');
 });
 
 const change = (...tags: string[]) => new Outbox(db.sql, 'test').write(tags);
@@ -29,7 +29,7 @@ const numbered = (family: string, count: number) =>
   Array.from({ length: count }, (_, index) => `${family}:${index}`);
 const gapsOf = (times: number[]) => times.slice(1).map((at, index) => at - times[index]!);
 const expireLease = () =>
-  db.sql(`UPDATE frescor_followers SET checkpoint = '{"until": 0}' WHERE identity = 'lease'`);
+  db.sql(`UPDATE frescor_cache.followers SET checkpoint = '{"until": 0}' WHERE identity = 'lease'`);
 
 /** One replica's purger, which moves only when the test steps it. */
 async function replica(cdn: any, sql = db.sql) {
@@ -233,13 +233,13 @@ describe('purging', () => {
     await (await replica(fastly.options)).stop();
     await change('product:1');
     for (let round = 0; round < 2; round++) {
-      await db.sql(`UPDATE frescor_pruning SET taken_at = now() - interval '61 s'`);
+      await db.sql(`UPDATE frescor_cache.pruning SET taken_at = now() - interval '61 s'`);
       await new Outbox(db.sql, 'test').prune();
     }
     // Pruning was hurried by backdating, so the checkpoint is backdated with it.
-    await db.sql(`UPDATE frescor_followers SET checkpoint = jsonb_set(checkpoint, '{at}',
+    await db.sql(`UPDATE frescor_cache.followers SET checkpoint = jsonb_set(checkpoint, '{at}',
       to_jsonb((checkpoint -> 'at')::numeric - 122))`);
-    expect(await db.sql('SELECT FROM frescor_outbox')).toEqual([]);
+    expect(await db.sql('SELECT FROM frescor_cache.outbox')).toEqual([]);
     await pass(1000, [await replica(fastly.options)]);
     expect(fastly.purged()).toContain(keyOf(EVERYTHING));
   });

@@ -5,7 +5,7 @@ import { pruneNow, untilRedisIs, useNotes } from './world.js';
 
 const { servers, update, startEngine } = useNotes();
 const outbox = new Outbox((text, values) => servers.db.sql(text, values), 'test');
-const rowCount = async () => (await servers.db.sql('SELECT FROM frescor_outbox')).length;
+const rowCount = async () => (await servers.db.sql('SELECT FROM frescor_cache.outbox')).length;
 
 /** Each call gives the tags that are new since the last. */
 async function follow() {
@@ -46,7 +46,7 @@ describe('reading', () => {
     const writers = [0, 1, 2, 5].map(async (pauseMs) => {
       for (let tag; (tag = queue.pop());) {
         await servers.db.sql(
-          `INSERT INTO frescor_outbox (tags) VALUES ('{${tag}}'); SELECT pg_sleep(${pauseMs / 1000})`,
+          `INSERT INTO frescor_cache.outbox (tags) VALUES ('{${tag}}'); SELECT pg_sleep(${pauseMs / 1000})`,
         );
       }
     });
@@ -75,7 +75,7 @@ describe('reading', () => {
   test('more tags than one poll can list leave nothing stale in any tier', async () => {
     const [a, b] = await Promise.all([startEngine(), startEngine()]);
     await a.read(1);
-    await servers.db.sql(`INSERT INTO frescor_outbox (tags)
+    await servers.db.sql(`INSERT INTO frescor_cache.outbox (tags)
       SELECT array_agg('other:' || n) FROM generate_series(1, 50001) n`);
     await b.write(1, 'new');
     expect(await b.read(1)).toBe('new');
@@ -83,7 +83,7 @@ describe('reading', () => {
     expect(await a.read(1)).toBe('new');
     await untilRedisIs('trusted', b.engine);
     expect(await (await startEngine()).read(1)).toBe('new');
-    await servers.db.sql('TRUNCATE frescor_outbox');
+    await servers.db.sql('TRUNCATE frescor_cache.outbox');
   });
 });
 
@@ -101,7 +101,7 @@ test.each([
 
 describe('pruning', () => {
   const age = (seconds: number) =>
-    servers.db.sql(`UPDATE frescor_pruning SET taken_at = now() - interval '${seconds} seconds'`);
+    servers.db.sql(`UPDATE frescor_cache.pruning SET taken_at = now() - interval '${seconds} seconds'`);
 
   test('keeps a row for a minute at least, and then deletes it', async () => {
     await pruneNow(servers.db);

@@ -82,7 +82,7 @@ test('a quick failover that loses a delete begins a new epoch', async () => {
   }
   await a.write(1, 'new');
   // Once the checkpoint is past the write, no replay would delete its token again.
-  const checkpoint = a.polls.hold(/UPDATE frescor_followers/);
+  const checkpoint = a.polls.hold(/UPDATE frescor_cache.followers/);
   a.clock.advance(2000);
   await checkpoint.reached;
   checkpoint.release();

@@ -134,7 +134,7 @@ describe('Frescor behind Varnish, with Apollo Client', () => {
   /** Waits until the writes so far have been purged twice, so that they remove nothing later. */
   async function purgesDone() {
     const [{ now }] = (await db.sql('SELECT extract(epoch FROM now())::text AS now')) as any;
-    const behind = `SELECT FROM frescor_followers
+    const behind = `SELECT FROM frescor_cache.followers
       WHERE identity = 'cdn' AND (checkpoint ->> 'at')::numeric <= $1::numeric`;
     await eventually(async () => expect(await db.sql(behind, [now])).toEqual([]), 60_000);
   }

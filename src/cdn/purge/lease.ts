@@ -6,13 +6,13 @@ export const LEASE_MS = 10_000;
 const NOW = 'extract(epoch FROM clock_timestamp())';
 
 // A row, not an advisory lock, so that it works behind PgBouncer. The epoch names the holder.
-const CLAIM = `INSERT INTO frescor_followers AS lease
+const CLAIM = `INSERT INTO frescor_cache.followers AS lease
   VALUES ($1::text, 'lease', $2::text, jsonb_build_object('until', ${NOW} + ${LEASE_MS / 1000}))
   ON CONFLICT (name) DO UPDATE SET epoch = excluded.epoch, checkpoint = excluded.checkpoint
   WHERE lease.epoch = excluded.epoch OR (lease.checkpoint ->> 'until')::numeric < ${NOW}
   RETURNING name`;
 
-const RELEASE = 'DELETE FROM frescor_followers WHERE name = $1::text AND epoch = $2::text';
+const RELEASE = 'DELETE FROM frescor_cache.followers WHERE name = $1::text AND epoch = $2::text';
 
 /** Lets one replica at a time call a CDN, so that a rate limit has only one caller to count. */
 export class Lease {

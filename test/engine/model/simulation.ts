@@ -56,7 +56,7 @@ export class Simulation {
   async play(): Promise<string[]> {
     await this.redis.admin.flushall();
     await this.db.sql(`UPDATE cells SET version = 0;
-      DELETE FROM frescor_outbox; DELETE FROM frescor_followers`);
+      DELETE FROM frescor_cache.outbox; DELETE FROM frescor_cache.followers`);
     try {
       for (let index = 0; index < REPLICAS; index++) await this.startReplica(index);
       this.network.controlled = true;

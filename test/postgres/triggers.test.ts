@@ -1,35 +1,27 @@
-import { randomUUID } from 'node:crypto';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { Engine } from '../../src/engine/engine.js';
 import type { TableDeclaration } from '../../src/postgres/follow-table.js';
-import { Outbox } from '../../src/postgres/outbox.js';
 import { fillTagTemplate, parseTagTemplate } from '../../src/common/tags.js';
-import { verifyTriggers } from '../../src/postgres/verify-triggers.js';
 import { dropOutboxSql, followTable, outboxSql } from '../../src/index.js';
-import { defer, freshDatabase, type Database } from '../support/index.js';
+import { freshDatabase, type Database } from '../support/index.js';
+import { emittedBy, startCatalog } from './world.js';
 
 let db: Database;
 beforeAll(async () => {
   db = await freshDatabase();
 });
 beforeEach(async () => {
-  await db.sql(`DROP SCHEMA public CASCADE; CREATE SCHEMA public; ${outboxSql}`);
+  await db.sql(`${dropOutboxSql} DROP SCHEMA public CASCADE; CREATE SCHEMA public; ${outboxSql}`);
 });
 
 async function follow(create: string, declaration: TableDeclaration) {
   const table = followTable(declaration);
   await db.sql(`${create}; ${table.sql}`);
-  await verifyTriggers(db.sql, [table]);
+  expect((await startCatalog(db, [table])).catalog.suspended()).toBeUndefined();
   return table;
 }
 
-/** The tags that a replica's poll finds after this statement. */
-async function emitted(text: string, values?: unknown[]) {
-  const outbox = new Outbox(db.sql, 'test');
-  const { cursor } = await outbox.read(undefined);
-  await db.sql(text, values);
-  return [...new Set([...(await outbox.read(cursor)).changes.values()].flat())].toSorted();
-}
+const emitted = (text: string, values?: unknown[]) => emittedBy(db, text, values);
 
 const ITEMS = {
   table: 'items',
@@ -73,14 +65,16 @@ describe('a statement emits the tags of its old and new rows', () => {
   });
 });
 
-test('past 1,000 tags, a statement emits the one that all entries of its table carry', async () => {
+test('past 1,000 rows, a transaction emits the one that all entries of its table carry', async () => {
   const items = await followItems();
   const insert = `INSERT INTO items SELECT n, 'lima' FROM generate_series($1::int, $2) n`;
-  expect(await emitted(insert, [1001, 1999])).toHaveLength(1000);
-  expect(await emitted(insert, [2001, 3000])).toEqual(['table:items']);
+  expect(await emitted(insert, [1001, 2000])).toHaveLength(1001);
+  const bulk = await emitted(insert, [2001, 5000]);
+  expect(bulk).toHaveLength(1002);
+  expect(bulk).toContain('table:items');
   expect(await emitted('UPDATE items SET views = 7')).toEqual([]);
-  expect(await emitted('UPDATE items SET price = 7')).toEqual(['table:items']);
-  expect(await emitted('DELETE FROM items')).toEqual(['table:items']);
+  expect(await emitted('UPDATE items SET price = 7')).toContain('table:items');
+  expect(await emitted('DELETE FROM items')).toContain('table:items');
 
   const engine = new Engine({ sql: db.sql, tables: [items] });
   expect(engine.withTableTags(['city:lima'])).toEqual(['city:lima', 'table:items']);
@@ -200,59 +194,48 @@ describe('partitions', () => {
     expect(await emitted('TRUNCATE low')).toEqual(['table:t']);
   });
 
-  test('that are added later are named at start-up', async () => {
-    const table = await follow(PARTITIONED, declaration);
-    await db.sql('CREATE TABLE later PARTITION OF t DEFAULT');
-    await expect(verifyTriggers(db.sql, [table])).rejects.toThrow(/later/);
-    await db.sql(table.sql);
-    await verifyTriggers(db.sql, [table]);
+  test('that are made or attached later are followed', async () => {
+    await follow(PARTITIONED, declaration);
+    await db.sql(`CREATE TABLE later PARTITION OF t DEFAULT; CREATE TABLE other (name text, id int);
+      ALTER TABLE t ATTACH PARTITION other FOR VALUES FROM (20) TO (30)`);
+    const asReplica = 'SET LOCAL session_replication_role = replica';
+    expect(await emitted(`${asReplica}; INSERT INTO later VALUES (99)`)).toEqual(['t:99']);
+    expect(await emitted(`${asReplica}; INSERT INTO other VALUES ('', 21)`)).toEqual(['t:21']);
   });
 
-  test('cannot be followed without their parent, whose writes would go unseen', async () => {
+  test('may be a table that was followed before its parent took its name', async () => {
+    const table = await follow('CREATE TABLE t (id int)', declaration);
+    await db.sql(`ALTER TABLE t RENAME TO first; CREATE TABLE t (id int) PARTITION BY RANGE (id);
+      ${table.sql} ALTER TABLE t ATTACH PARTITION first DEFAULT`);
+    expect(await emitted('INSERT INTO t VALUES (1)')).toEqual(['t:1']);
+  });
+
+  test('cannot be followed without their parent', async () => {
     await expect(follow(PARTITIONED, { ...declaration, table: 'low' })).rejects.toThrow(/parent/);
   });
-});
-
-test('a role that may write one table, and nothing else, emits its tags', async () => {
-  const [owner, writer] = ['owner', 'writer'].map((role) => `${role}_${randomUUID().slice(0, 8)}`);
-  const table = followTable({ table: 't', tags: ['t:{id}'] });
-  // "$user" leads the search path, and means another schema to each role.
-  await db.sql(`${dropOutboxSql} CREATE ROLE ${owner}; CREATE ROLE ${writer};
-    CREATE SCHEMA AUTHORIZATION ${owner}; SET LOCAL ROLE ${owner};
-    ${outboxSql} CREATE TABLE t (id int); ${table.sql}
-    GRANT USAGE ON SCHEMA ${owner} TO ${writer}; GRANT INSERT ON t TO ${writer}`);
-  defer(() => db.sql(`DROP OWNED BY ${owner}, ${writer}; DROP ROLE ${owner}, ${writer}`));
-  const asWriter = (text: string) => db.sql(`SET LOCAL ROLE ${writer}; ${text}`);
-
-  await asWriter(`INSERT INTO ${owner}.t VALUES (1)`);
-  expect(await db.sql(`SELECT tags FROM ${owner}.frescor_outbox`)).toEqual([{ tags: ['t:1'] }]);
-  await expect(asWriter(`SELECT FROM ${owner}.frescor_outbox`)).rejects.toThrow(/denied/);
 });
 
 test('the SQL can be run twice, and its removal leaves nothing behind', async () => {
   const items = await followItems();
   await db.sql(outboxSql + items.sql);
-  await db.sql('DELETE FROM items WHERE id = 1');
-  expect(await db.sql('SELECT FROM frescor_outbox')).toHaveLength(1);
+  await db.sql('TRUNCATE frescor_cache.outbox; DELETE FROM items WHERE id = 1');
+  expect(await db.sql('SELECT FROM frescor_cache.outbox')).toHaveLength(1);
 
   await db.sql(items.dropSql + dropOutboxSql + items.dropSql + dropOutboxSql);
   await db.sql('DELETE FROM items');
   const names = await db.sql(`SELECT relname AS name FROM pg_class
-    UNION SELECT proname FROM pg_proc UNION SELECT tgname FROM pg_trigger`);
+    UNION SELECT nspname FROM pg_namespace UNION SELECT proname FROM pg_proc UNION SELECT tgname FROM pg_trigger`);
   expect(names.filter(({ name }) => name.includes('frescor'))).toEqual([]);
 });
 
 describe('start-up', () => {
-  const verify = (changes: Partial<TableDeclaration> = {}) =>
-    verifyTriggers(db.sql, [followTable({ ...ITEMS, ...changes })]);
+  const verify = async (changes: Partial<TableDeclaration> = {}) =>
+    (await startCatalog(db, [followTable({ ...ITEMS, ...changes })])).catalog.suspended();
 
   test.each([
-    ['DROP TABLE frescor_outbox', /outboxSql/],
-    ['DROP TABLE items', /"items"/],
-    ['DROP TRIGGER frescor_truncate ON items', /missing or off/],
-    ['ALTER TABLE items DISABLE TRIGGER frescor_update', /missing or off/],
-    ['ALTER TABLE items ENABLE REPLICA TRIGGER frescor_update', /missing or off/],
-  ])('is refused after %s', async (statement, message) => {
+    ['DROP TABLE frescor_cache.outbox', /outboxSql/],
+    [followTable(ITEMS).dropSql, /"items".*missing or off/],
+  ])('is refused if a migration is missing, case %#', async (statement, message) => {
     await followItems();
     await db.sql(statement);
     await expect(verify()).rejects.toThrow(message);
