@@ -9,8 +9,24 @@ const PAGE = `<!doctype html>
   <title>Frescor</title>
   <link rel="icon" href="data:," />
   <link rel="stylesheet" href="/graphiql/graphiql.min.css" />
-  <body style="margin: 0">
-    <div id="graphiql" style="height: 100vh"></div>
+  <style>
+    body { margin: 0 }
+    #graphiql { height: 100dvh }
+    /* GraphiQL has no layout for a phone, so the answer goes beneath the query. */
+    @media (width < 760px) {
+      .graphiql-container { flex-direction: column-reverse }
+      .graphiql-container .graphiql-sidebar { flex-direction: row; width: auto; padding: 0 8px }
+      .graphiql-container .graphiql-sidebar-section { flex-direction: row }
+      .graphiql-container .graphiql-main, #graphiql-session { flex-direction: column; min-height: 0 }
+      .graphiql-container .graphiql-main > *, #graphiql-session > * { min-height: 0; flex: 1 !important }
+      .graphiql-container .graphiql-sessions { margin: 4px }
+      .graphiql-container .CodeMirror { font-size: 12px }
+      .graphiql-container .graphiql-query-editor { padding: 8px 8px 8px 0; column-gap: 4px }
+      .graphiql-container .graphiql-logo, .graphiql-horizontal-drag-bar { display: none }
+    }
+  </style>
+  <body>
+    <div id="graphiql"></div>
     <script src="/graphiql/react.min.js"></script>
     <script src="/graphiql/react-dom.min.js"></script>
     <script src="/graphiql/graphiql.min.js"></script>
@@ -21,29 +37,63 @@ const PAGE = `<!doctype html>
 const POLICY =
   "default-src 'self' data:; script-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'";
 
-const CATALOG_TAB = `# Run this twice, and watch "x-cache" in the answer go from MISS to HIT.
-query Upcoming {
-  events(city: "sao paulo") {
-    totalCount
-    items { id title startsAt priceCents organizer { displayName } }
+const READ_TAB = `# Run this twice. "x-cache" in the
+# answer goes from MISS to HIT, and
+# the event is kept for a minute.
+query Event {
+  event(id: 1) {
+    title
+    city
+    startsAt
+    organizer { displayName }
   }
-  cities { name eventCount }
 }
 `;
 
-const feedTab = (
-  handle: string,
-  password: string,
-) => `# Run SignIn, then Feed. This page sends the token for you until you reload it.
-mutation SignIn {
-  signIn(handle: ${JSON.stringify(handle)}, password: ${JSON.stringify(password)}) { token }
+interface Account {
+  readonly handle: string;
+  readonly password: string;
 }
 
+const signIn = ({ handle, password }: Account) => `mutation SignIn {
+  signIn(
+    handle: ${JSON.stringify(handle)}
+    password: ${JSON.stringify(password)}
+  ) { token }
+}`;
+
+const feedTab = (account: Account) => `# Run SignIn, then Feed. This page
+# sends the token until you reload.
 query Feed {
   feed(first: 10) {
-    edges { source node { body likeCount author { displayName } } }
-    pageInfo { endCursor }
+    edges {
+      source
+      node { body likeCount }
+    }
   }
+}
+
+${signIn(account)}
+`;
+
+const writeTab = (account: Account) => `# Run Latest twice, for a HIT.
+# Run SignIn, then Post. The next
+# Latest is a MISS with a new id:
+# the write has invalidated it.
+query Latest {
+  userByHandle(handle: ${JSON.stringify(account.handle)}) {
+    posts(first: 1) {
+      edges { node { id body } }
+    }
+  }
+}
+
+${signIn(account)}
+
+mutation Post {
+  createPost(
+    input: { body: "Fresh!" }
+  ) { id }
 }
 `;
 
@@ -65,6 +115,7 @@ async function fetcher(request, options) {
 ReactDOM.createRoot(document.getElementById('graphiql')).render(
   React.createElement(GraphiQL, {
     fetcher,
+    defaultEditorToolsVisibility: false,
     defaultTabs: ${JSON.stringify(queries.map((query) => ({ query })))},
   }),
 );
@@ -88,7 +139,7 @@ function serving(type: string, read: () => string | Promise<Buffer>): Route {
 
 /** GraphiQL's page and files, by path. Its sign-in example uses the given account. */
 export function graphiqlRoutes(account = { handle: 'your_handle', password: 'your password' }) {
-  const script = startScript([CATALOG_TAB, feedTab(account.handle, account.password)]);
+  const script = startScript([READ_TAB, feedTab(account), writeTab(account)]);
   return new Map<string, Route>([
     ['/', serving('html', () => PAGE)],
     ['/graphiql/start.js', serving('javascript', () => script)],
