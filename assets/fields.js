@@ -1,4 +1,4 @@
-import { bar, byId, fill, html, key, svg } from './dom.js';
+import { bar, byId, fill, html, inOrderOf, isInUse, key, svg } from './dom.js';
 import { count, duration, lifetime, percent } from './format.js';
 
 /** @typedef {import('../src/index.js').FieldTuning} Field */
@@ -10,6 +10,8 @@ const TIERS = {
   flight: 'Shared load',
   source: 'Miss',
 };
+
+const DRAG_PIXELS = 12;
 
 /** @type {readonly Field[]} */
 let fields = [];
@@ -44,14 +46,22 @@ function summary(field) {
   const shares = bar(Object.entries(tiers).map(([tier, amount]) => [tier, amount / reads]));
   return html(
     'tr',
-    { 'data-field': coordinate },
+    { 'data-field': coordinate, 'data-key': coordinate },
     html('th', { scope: 'row' }, html('button', toggle, ...name)),
-    html('td', { class: 'number' }, lifetime(maxAge)),
-    html('td', { class: 'number minor' }, count(reads)),
-    html('td', {}, html('div', { class: 'hits' }, html('span', {}, percent(hitRatio)), shares)),
+    html('td', { class: 'number', 'data-label': 'maxAge' }, lifetime(maxAge)),
+    html('td', { class: 'number', 'data-label': 'Reads' }, count(reads)),
+    html(
+      'td',
+      { 'data-label': 'Hits' },
+      html('div', { class: 'hits' }, html('span', {}, percent(hitRatio)), shares),
+    ),
     html('td', { class: 'note minor' }, causesOf(field)[0]?.[0] ?? '–'),
     html('td', { class: 'number minor' }, duration(savedMs)),
-    html('td', {}, html('span', { class: `advice ${advice.action}` }, verdictOf(advice))),
+    html(
+      'td',
+      { 'data-label': 'Advice' },
+      html('span', { class: `advice ${advice.action}` }, verdictOf(advice)),
+    ),
   );
 }
 
@@ -104,7 +114,7 @@ function details(field) {
   );
   return html(
     'tr',
-    { class: 'details' },
+    { class: 'details', 'data-key': `${field.coordinate} details` },
     html('td', { colspan: 7 }, html('div', {}, advice, figure)),
   );
 }
@@ -124,21 +134,21 @@ function draw() {
 
 /** Fields with advice come first, but no row moves from under the pointer. @param {readonly Field[]} latest */
 export function showFields(latest) {
-  const held = byId('fields').matches(':hover') ? fields : [];
+  const held = isInUse(byId('fields')) ? fields : [];
   const advised = latest.filter(({ advice }) => !['keep', 'wait'].includes(advice.action));
-  const order = [...held, ...advised, ...latest].map(({ coordinate }) => coordinate);
-  fields = latest.toSorted(
-    (one, other) => order.indexOf(one.coordinate) - order.indexOf(other.coordinate),
-  );
+  fields = inOrderOf(latest, [...held, ...advised], ({ coordinate }) => coordinate);
   draw();
 }
 
 fill('tiers', ...Object.entries(TIERS).map(([tier, name]) => key(tier, name)));
 
-byId('fields').addEventListener('click', ({ target }) => {
+let pressedX = 0;
+byId('fields').addEventListener('pointerdown', ({ clientX }) => (pressedX = clientX));
+byId('fields').addEventListener('click', ({ target, detail, clientX }) => {
+  // Dragging across a row to select its text ends in a click too. A key's click has no detail.
+  if (detail > 0 && Math.abs(clientX - pressedX) > DRAG_PIXELS) return;
   const coordinate = /** @type {Element} */ (target).closest('tr')?.dataset['field'];
   if (!coordinate) return;
   if (!opened.delete(coordinate)) opened.add(coordinate);
-  getSelection()?.empty();
   draw();
 });

@@ -1,5 +1,5 @@
 import { bar, fill, html } from './dom.js';
-import { count, duration, plural, size, time } from './format.js';
+import { count, plural, size, span, time } from './format.js';
 
 /** @typedef {import('../src/index.js').Report} Report */
 /** @typedef {[tone: 'good' | 'warn' | 'bad' | 'plain', text: string]} State */
@@ -63,26 +63,34 @@ function happeningItem({ at, kind, detail, tags, more }) {
   ];
   return html(
     'li',
-    { class: kind },
+    { class: kind, 'data-key': `${at} ${tags.join()}` },
     html('time', { class: 'note' }, time(at)),
     html('div', {}, ...parts),
   );
 }
 
+/** Takes the labels down, since they no longer describe the present. @param {number} since */
+export function showHealthUnknown(since) {
+  fill('status', pill(['warn', `Health unknown since ${time(since)}`]));
+}
+
 /** @param {Report} report */
 export function showHealth(report) {
-  const { scope, replicas, watchedSeconds, audits, memory, redisMemory, backlog, recent } = report;
-  const whose = scope === 'all' ? `All replicas (${replicas.length})` : 'This replica only';
+  const { scope, replicas, silent, audits, memory, redisMemory, backlog, recent } = report;
+  const whose = scope === 'all' ? plural(replicas.length, 'replica') : 'This replica only';
   const { violation } = audits;
   fill(
     'status',
-    html('span', { class: 'note' }, `Totals over ${duration(watchedSeconds * 1000)}`),
     pill(['plain', whose], replicas.map(({ name }) => name).join(', ')),
+    silent.length > 0 &&
+      pill(['warn', `${plural(silent.length, 'replica')} silent`], silent.join(', ')),
     worstOf(report, 'redis', BREAKER),
     worstOf(report, 'outbox', OUTBOX),
     violation > 0 && pill(['bad', plural(violation, 'audit violation')]),
   );
 
+  for (const id of ['fields-when', 'health-when'])
+    fill(id, `since start, ${span(report.watchedSeconds)}`);
   const checked = Object.values(audits).reduce((sum, amount) => sum + amount);
   fill(
     'health',

@@ -48,6 +48,11 @@ export class SegmentedLru<V extends { readonly bytes: number }> {
     (this.protected.has(key) ? this.protected : this.probation).set(key, value);
   }
 
+  *values(): Generator<V> {
+    yield* this.protected.values();
+    yield* this.probation.values();
+  }
+
   clear(): void {
     this.probation.clear();
     this.protected.clear();

@@ -43,12 +43,15 @@ export interface Facts {
 const MIN_READS = 200;
 /** In loads for each read. */
 const WORTHWHILE_SAVING = 0.01;
+/** A saving of fewer loads than this may be chance. */
+const MIN_SAVED_LOADS = 20;
 /** Staleness is a product's decision, so one piece of advice never multiplies it by more. */
 const MAX_STALENESS_FACTOR = 6;
 
 /** Rounds down, as the tables beside it do. */
 const percent = (share: number, digits = 0) =>
   `${(Math.floor(share * 10 ** (digits + 2) + 1e-6) / 10 ** digits).toFixed(digits)}%`;
+const count = (value: number) => value.toLocaleString('en-US');
 const spell = (seconds: number) =>
   seconds % 60 === 0 && seconds <= 3600 ? ms(seconds * 1000) : `${seconds}s`;
 
@@ -87,8 +90,8 @@ function advise(facts: Facts, watchedSeconds: number): Omit<Advice, 'coordinate'
   const saving = loads - Math.min(loads, ...longer.map((one) => one.loads));
   const enough = longer.find((one) => loads - one.loads >= 0.8 * saving);
   if (enough && saving > loads / 4 && saving > reads * WORTHWHILE_SAVING) {
-    const reason = `${percent(1 - enough.loads / loads)} fewer loads, and ${percent(enough.hitRatio, 1)} hits in place of ${percent(facts.hitRatio, 1)}.`;
-    return { action: 'lengthen', maxAge: enough.maxAge, reason };
+    if (saving < MIN_SAVED_LOADS) return { action: 'wait', reason: 'Too few loads to judge.' };
+    return { action: 'lengthen', maxAge: enough.maxAge, reason: gainOf(facts, enough) };
   }
   // With so few loads, more watching could not lead to other advice.
   const settled = tagged && loads <= reads * WORTHWHILE_SAVING;
@@ -104,6 +107,14 @@ function advise(facts: Facts, watchedSeconds: number): Omit<Advice, 'coordinate'
     return { action: 'shorten', maxAge: shorter.maxAge, reason };
   }
   return { action: 'keep', reason: 'A longer lifetime would save little.' };
+}
+
+function gainOf({ loads, hitRatio }: Facts, advised: Prediction): string {
+  const [before, after] = [hitRatio, advised.hitRatio].map((ratio) => percent(ratio, 1));
+  const fewer = `About ${count(advised.loads)} loads in place of ${count(loads)}`;
+  return before === after || advised.hitRatio < hitRatio
+    ? `${fewer}. Those saved are refreshes in the background, so hits stay at ${before}.`
+    : `${fewer}, and ${after} hits in place of ${before}.`;
 }
 
 function stalenessOf(plan: SchemaPlan, { coordinate, maxAge, tagged }: Facts, advised: number) {

@@ -17,6 +17,8 @@ export class Metrics {
   private readonly evictions = { entries: 0, responses: 0 };
   /** The keys that each source was asked for, and the time that it took. */
   readonly loads = new Map<string, { keys: number; ms: number }>();
+  /** The keys that were loaded in the background, while their readers got the old value. */
+  refreshedKeys = 0;
   private redis: MemoryUse | undefined;
 
   constructor(
@@ -80,7 +82,8 @@ export class Metrics {
     const shed = this.counter('shed_total', 'Loads refused because too many were waiting.', [
       'source',
     ]);
-    events.on('loaded', (source, keys, ms) => {
+    events.on('loaded', (source, keys, ms, background?: boolean) => {
+      if (background) this.refreshedKeys += keys;
       loads.observe({ source }, ms / 1000);
       loadedKeys.inc({ source }, keys);
       const before = this.loads.get(source);

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { digest } from '../common/keys.js';
 import type { Read } from '../engine/read-set.js';
-import { normalizeTag, tableTag } from '../common/tags.js';
+import { normalizeTag } from '../common/tags.js';
 import type { Inspectable } from '../graphql/inspectable.js';
 import { hintOf } from '../graphql/policy/hints.js';
 import { isTableTag, loaderOf, sourceOf } from './sources.js';
@@ -22,7 +22,8 @@ const familyOf = (tag: string) => /^(?:[^:]*:|[a-z]*)/i.exec(tag)?.[0] ?? '';
  * use is spelled out; the rest gets a fingerprint, which tells values apart and reveals none.
  */
 export class Privacy {
-  private readonly salt = randomUUID();
+  /** Keeps a fingerprint from being matched against guesses. Replicas tell each other theirs. */
+  readonly salt = randomUUID();
   private known: Map<string, Visibility> | undefined;
 
   constructor(private readonly cache: Inspectable) {}
@@ -43,22 +44,21 @@ export class Privacy {
     return this.show(start, key.slice(start.length), !this.isPrivate(read));
   }
 
-  tag(tag: string): string {
+  tag(tag: string, salt: string = this.salt): string {
     if (isTableTag(this.cache, tag)) return tag;
     const family = familyOf(tag);
     const visibility = this.families().get(family);
-    if (!visibility || visibility === 'secret') return this.show('', tag, false);
-    return this.show(family, tag.slice(family.length), visibility === 'public');
+    if (!visibility || visibility === 'secret') return this.show('', tag, false, salt);
+    return this.show(family, tag.slice(family.length), visibility === 'public', salt);
   }
 
-  /** Whether anything is known to carry or emit tags like this one. */
-  knows(tag: string): boolean {
-    const family = familyOf(tag);
-    return family === tableTag('') ? isTableTag(this.cache, tag) : this.families().has(family);
+  isPublic(tag: string): boolean {
+    if (isTableTag(this.cache, tag)) return true;
+    return this.families().get(familyOf(tag)) === 'public' && this.tag(tag) === tag;
   }
 
-  private show(start: string, rest: string, isPublic: boolean): string {
-    const hide = (text: string) => text && `#${digest(this.salt + text).slice(0, 6)}`;
+  private show(start: string, rest: string, isPublic: boolean, salt: string = this.salt): string {
+    const hide = (text: string) => text && `#${digest(salt + text).slice(0, 6)}`;
     if (!isPublic) return start + hide(rest);
     const shown = rest.replace(OPAQUE, hide);
     return (

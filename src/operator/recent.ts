@@ -18,6 +18,10 @@ export class Recent {
     if (this.kept.length > MAX_KEPT) this.kept.pop();
   }
 
+  tags(): string[] {
+    return this.kept.flatMap(({ tags }) => tags);
+  }
+
   list(privacy: Privacy): Happening[] {
     return this.kept.map((one) => ({ ...one, tags: one.tags.map((tag) => privacy.tag(tag)) }));
   }

@@ -1,7 +1,7 @@
 import type { SchemaPlan } from '../graphql/policy/plan.js';
 import { addUp } from './counts.js';
-import type { Replica, Snapshot } from './fleet.js';
-import { momentOf, type Moment } from './history.js';
+import { isSilent, type Replica, type Snapshot } from './fleet.js';
+import { periodsOf, type Period } from './history.js';
 import type { MemoryUse } from './redis-stats.js';
 import { tuneFields, type FieldTuning } from './tuning.js';
 
@@ -21,8 +21,13 @@ export interface Report extends Omit<Snapshot['counts'], 'fields' | 'steps'> {
   readonly scope: 'one' | 'all';
   /** The first is the one that answered. */
   readonly replicas: readonly Replica[];
+  /** The names of replicas that stopped reporting in the last minute, without shutting down. */
+  readonly silent: readonly string[];
+  /** The time that `fields` and the other totals cover. */
   readonly watchedSeconds: number;
-  readonly history: readonly Moment[];
+  /** The last five minutes, step by step and as a whole. */
+  readonly history: readonly Period[];
+  readonly window: Period;
   readonly fields: readonly FieldTuning[];
   readonly redisMemory: MemoryUse | undefined;
   readonly recent: readonly Happening[];
@@ -35,21 +40,18 @@ export function combine(
 ): Omit<Report, 'redisMemory' | 'recent'> {
   const snapshots = [own, ...(others ?? [])];
   const { fields, steps, ...totals } = snapshots.map(({ counts }) => counts).reduce(addUp);
-  const replicas = snapshots.map(({ replica }) => replica);
-  const watchedSeconds = Math.max(...replicas.map((one) => one.watchedSeconds));
+  const reporting = snapshots.filter(({ replica }) => !isSilent(replica));
+  const watchedSeconds = Math.max(...snapshots.map(({ replica }) => replica.watchedSeconds));
   // A step that some replica has yet to publish would look like a drop in traffic.
-  const complete = Math.min(
-    ...snapshots.map(({ counts }) => Number(Object.keys(counts.steps).at(-1) ?? Infinity)),
-  );
+  const lastSteps = reporting.flatMap(({ counts }) => Object.keys(counts.steps).slice(-1));
+  const end = lastSteps.length > 0 ? Math.min(...lastSteps.map(Number)) : own.replica.at;
   return {
     scope: others ? 'all' : 'one',
-    replicas,
+    replicas: reporting.map(({ replica }) => replica),
+    silent: snapshots.flatMap(({ replica }) => (isSilent(replica) ? replica.name : [])),
     watchedSeconds,
     ...totals,
-    history: Object.entries(steps)
-      .map(([at, step]) => momentOf(Number(at), step))
-      .filter(({ at }) => at <= complete)
-      .sort((one, other) => one.at - other.at),
+    ...periodsOf(steps, end),
     fields: tuneFields(plan, fields, watchedSeconds),
   };
 }

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import readBody from 'raw-body';
 import { asError } from '../engine/source.js';
 import { NEVER_KEEP } from '../cdn/cdn.js';
-import { Refusal } from '../graphql/limits/refusal.js';
 import type { Access } from './access.js';
-import { purge } from './purge.js';
+import { BadRequest } from './purge.js';
 import type { Watch } from './watch.js';
 
 /** Answers the request and returns true, if its path is one of the operator's. */
@@ -41,9 +41,24 @@ const asset = (name: string, type: string): Route => ({
   open: true,
   answer: async () => ({
     headers: { 'content-type': `${type}; charset=utf-8` },
-    body: await readFile(new URL(`../../../assets/${name}`, import.meta.url)),
+    body: await readFile(new URL(`../../assets/${name}`, import.meta.url)),
   }),
 });
+
+async function readJson(request: IncomingMessage & { body?: unknown }): Promise<unknown> {
+  // A form on another site cannot send this type.
+  if (!/^application\/json\s*(;|$)/i.test(request.headers['content-type'] ?? '')) {
+    throw new BadRequest('Expected Content-Type: application/json.', 415);
+  }
+  // Express or Fastify may have parsed it already.
+  if (request.readableEnded) return request.body;
+  try {
+    return JSON.parse(await readBody(request, { limit: '256kb', encoding: 'utf-8' }));
+  } catch (error) {
+    const { message, status } = error as Error & { status?: number };
+    throw new BadRequest(`Expected a JSON body of at most 256 kB: ${message}`, status);
+  }
+}
 
 function routesOf(watch: Watch): Map<string, Route> {
   const { metrics } = watch;
@@ -61,7 +76,10 @@ function routesOf(watch: Watch): Map<string, Route> {
     ['/cache/report', { method: 'GET', answer: report }],
     [
       '/cache/purge',
-      { method: 'POST', answer: async (request) => json(await purge(watch, request)) },
+      {
+        method: 'POST',
+        answer: async (request) => json(await watch.purge(await readJson(request))),
+      },
     ],
     ['/cache', asset('page.html', 'text/html')],
     ['/cache/', { method: 'GET', open: true, answer: redirect }],
@@ -94,7 +112,7 @@ export function createListener(watch: Watch, access: Access): OperatorListener {
   }
 
   function explain(error: unknown): Reply {
-    if (error instanceof Refusal)
+    if (error instanceof BadRequest)
       return json({ error: error.message }, error.status, { connection: 'close' });
     watch.cache.runtime.logger.warn(`An operator's request failed: ${asError(error).stack}`);
     return json({ error: "The request failed. The server's log says why." }, 500);

@@ -3,14 +3,15 @@ import { hostname } from 'node:os';
 import { asError } from '../engine/source.js';
 import type { Inspectable } from '../graphql/inspectable.js';
 import { Audit } from './audit.js';
-import { addUp } from './counts.js';
+import { addUp, sum } from './counts.js';
 import { Fleet, type Snapshot } from './fleet.js';
 import { forecastOf } from './forecast.js';
 import { History, STEP_MS } from './history.js';
 import { Metrics } from './metrics.js';
 import { Privacy } from './privacy.js';
+import { purge, type PurgeResult, type PurgeTarget } from './purge.js';
 import { Recent } from './recent.js';
-import { readRedisStats } from './redis-stats.js';
+import { askRedis, readRedisStats } from './redis-stats.js';
 import { combine, type Report } from './report.js';
 import { Traffic } from './traffic.js';
 
@@ -75,6 +76,7 @@ export class Watch {
     this.intervals.forEach(clearInterval);
     clearTimeout(this.nextStep);
     this.audit.stop();
+    void this.fleet.leave(this.name);
   }
 
   /** Undefined until the cache has started. */
@@ -89,8 +91,42 @@ export class Watch {
     return { ...combine(plan, own, others), redisMemory, recent: this.recent.list(this.privacy) };
   }
 
+  purge(body: unknown): Promise<PurgeResult> {
+    const { engine } = this.cache.runtime;
+    const { privacy } = this;
+    const target: PurgeTarget = {
+      tagsInMemory: () => {
+        const current = [...engine.memory.values()].filter((one) =>
+          engine.invalidations.isCurrent(one),
+        );
+        return new Set(current.flatMap(({ tags }) => tags));
+      },
+      tagsInRedis: async (tags) => {
+        const found = await askRedis(engine, (client) =>
+          Promise.all(tags.map((tag) => client.exists(`${engine.prefix}:tag:${tag}`))),
+        );
+        return tags.filter((_, index) => found?.[index]);
+      },
+      isPublic: (tag) => privacy.isPublic(tag),
+      fingerprinted: async (among) => {
+        const others = (await this.fleet.others(this.name)) ?? [];
+        const tags = [...among, ...this.recent.tags()];
+        const salts = [privacy, ...others].map(({ salt }) => salt);
+        return new Map(salts.flatMap((salt) => tags.map((tag) => [privacy.tag(tag, salt), tag])));
+      },
+      invalidate: (tags) => engine.freshness.invalidate(tags),
+    };
+    return purge(target, body);
+  }
+
   async endStep(at: number): Promise<void> {
-    const reads = this.history.record(at, this.metrics, this.traffic.fields());
+    const fields = this.traffic.fields();
+    const reads = this.history.record(at, {
+      ...this.metrics.latencies.cumulative(),
+      reads: sum(fields.flatMap((field) => Object.values(field.reads))),
+      misses: sum(fields.map((field) => field.reads.source)),
+      refreshes: this.metrics.refreshedKeys,
+    });
     await Promise.all([this.fleet.compareReads(reads), this.fleet.publish(this.snapshot())]);
   }
 
@@ -121,6 +157,7 @@ export class Watch {
       .map((field) => [field.policy.label, forecastOf(field, metrics, watchedSeconds)] as const);
     return {
       replica: { name: this.name, at: Date.now(), watchedSeconds, ...engine.status() },
+      salt: this.privacy.salt,
       counts: {
         fields: Object.fromEntries(forecasts),
         steps: this.history.steps,

@@ -1,11 +1,20 @@
-import { chromium, type Browser } from 'playwright-core';
+import { chromium, type Browser, type BrowserContextOptions } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
 import which from 'which';
 import { STEP_MS } from '../../src/operator/history.js';
 import { NOTE, useHost } from '../operator/notes.js';
 import { replay } from '../operator/replay.js';
-import { TOKEN } from '../operator/server.js';
-import { defer, eventually, startProxy, startReplica } from '../support/index.js';
+import { listen, operatorOf, startWatched, TOKEN } from '../operator/server.js';
+import {
+  defer,
+  eventually,
+  freshDatabase,
+  seed,
+  startProxy,
+  startReplica,
+  startReplicas,
+  type Replica,
+} from '../support/index.js';
 
 const { servers, start } = useHost();
 let browser: Browser;
@@ -15,8 +24,8 @@ beforeAll(async () => {
   defer(() => browser.close());
 });
 
-async function open(origin: string, token?: string) {
-  const page = await browser.newPage();
+async function open(origin: string, token?: string, options?: BrowserContextOptions) {
+  const page = await browser.newPage(options);
   defer(() => page.close());
   const faults: string[] = [];
   page.on('pageerror', ({ message }) => faults.push(message));
@@ -39,14 +48,53 @@ async function open(origin: string, token?: string) {
   return { page, submit, expectText };
 }
 
-test("the demo's page needs no token, and follows the traffic", async () => {
-  const demo = await startReplica({});
-  const { page, expectText } = await open(demo.origin);
-  await expectText('#status', /All replicas \(1\)\s+Redis breaker closed\s+Outbox current/);
-  for (let turn = 0; turn < 4; turn++) await demo.client.data('{ cities { name } }');
-  await expectText('[data-field="Query.cities"]', /1 min\s+4\s+75\.0%/);
-  await expectText('#latency', /p95 [\d.]+ m?s\s+p99 [\d.]+ m?s/);
+/** Reads ten events ten times each, taking the replicas in turn, and checks every figure. */
+async function expectKnownTraffic(replicas: Replica[], token?: string) {
+  for (let read = 0; read < 100; read++) {
+    const { client } = replicas[Math.floor(read / 10) % replicas.length]!;
+    await client.data('query ($id: ID!) { event(id: $id) { title } }', { id: 1 + (read % 10) });
+  }
+  const { page, expectText } = await open(replicas[0]!.origin, token);
+  await expectText('#hits', /^90\.0%\s*of 100 reads hit\s+10 missed/);
+  await expectText('#load', /^90\.0%\s*of reads cost no load\s+100 reads\s+10 missed, 0 refreshed/);
+  await expectText(
+    '#latency',
+    /^[\d.]+ m?s\s*median of 100 requests\s+p50\s+p95 [\d.]+ m?s\s+p99 [\d.]+ m?s/,
+  );
+  await expectText('[data-field="Query.event"]', /10 min\s+100\s+90\.0%/);
+  await expectText('#hits', /\s0 requests\/s in the last 2 s/);
+  for (const card of ['hits', 'latency', 'load'])
+    await expectText(`#${card}-when`, /^last \d+ (s|min)/);
+  await expectText('#fields-when', /^since start, \d+ (s|min)/);
   expect(await page.locator('#latency .line[d^="M"]').count()).toBe(3);
+
+  // Warming did load, and none of that was counted against the reads.
+  const scrapes = await Promise.all(replicas.map(({ origin }) => operatorOf(origin).scrape()));
+  expect(scrapes.join()).toMatch(/loaded_keys_total\{source="accounts:user"\} [1-9]/);
+  return { expectText };
+}
+
+// However slow the machine, no event expires during the test.
+const CACHE_TTL_EVENT = '10m';
+
+test('straight after the demo starts, its page needs no token and agrees with the traffic', async () => {
+  const { expectText } = await expectKnownTraffic([await startReplica({ CACHE_TTL_EVENT })]);
+  await expectText('#status', /^1 replica\s+Redis breaker closed\s+Outbox current/);
+});
+
+test('two replicas on Postgres are counted together, until one dies', async () => {
+  const { url } = await freshDatabase();
+  await seed(url, ['--users', '30', '--events', '20', '--posts', '100']);
+  const env = { DATABASE_URL: url, REDIS_URL: servers.redis.url, ADMIN_TOKEN: TOKEN };
+  const replicas = await startReplicas(2, { ...env, CACHE_TTL_EVENT });
+  for (const { origin } of replicas) {
+    await eventually(async () => expect((await operatorOf(origin).report()).scope).toBe('all'));
+  }
+  const { expectText } = await expectKnownTraffic(replicas, TOKEN);
+  await expectText('#status', /^2 replicas\s+Redis breaker closed/);
+  await replicas[1]!.kill();
+  await expectText('#status', /^1 replica\s+1 replica silent/);
+  await expectText('#hits', 'of 100 reads hit');
 });
 
 test('it shows nothing until it has the right token, and keeps that over a reload', async () => {
@@ -74,6 +122,10 @@ test("a purge takes effect and is listed, and users' text stays text", async () 
   await expectText('#purged', 'not a pattern');
   expect((await search()).cache).toBe('HIT');
 
+  await submit('Purge by tag', `serch:${markup}`);
+  await expectText('#purged', `matched nothing in use. The nearest that does is search:${markup}.`);
+  expect((await search()).cache).toBe('HIT');
+
   await submit('Purge by tag', `search:${markup}`);
   await expectText('#purged', `Purged search:${markup}.`);
   await expectText('#recent', `search:${markup}`);
@@ -81,14 +133,56 @@ test("a purge takes effect and is listed, and users' text stays text", async () 
   expect(await page.locator('aside :is(img, b)').count()).toBe(0);
 });
 
-test('the charts give the figures of the traffic', async () => {
+test('after a long pause, the rate is that of the latest traffic', async () => {
   const { origin, client, watch } = await start();
   watch.stop();
-  for (let turn = 0; turn < 10; turn++) await client.data(NOTE);
-  await watch.endStep(Date.now() + STEP_MS);
+  const end = Date.now() + 100_000;
+  for (let at = end - 96_000; at < end; at += STEP_MS) await watch.endStep(at);
+  for (let turn = 0; turn < 40; turn++) await client.data(NOTE);
+  await watch.endStep(end);
   const { expectText } = await open(origin, TOKEN);
-  await expectText('#hits', '90.0%');
-  await expectText('#load', '90.0%');
+  await expectText('#hits', /97\.5%\s*of 40 reads hit\s+1 missed\s+20 requests\/s in the last 2 s/);
+  await expectText('#latency-when', /^last 1 min \d+ s$/);
+});
+
+test('a refresh loses no press and no selection, and stops for neither', async () => {
+  const { origin, client } = await start();
+  await client.data(NOTE);
+  await client.data('{ length(id: 1) }');
+  const { page, expectText } = await open(origin, TOKEN);
+  const row = '[data-field="Query.length"]';
+  await page.locator(`${row} .hits span`).hover();
+  await page.mouse.down();
+  // It becomes the busiest field, which would move it to the top.
+  for (let turn = 0; turn < 3; turn++) await client.data('{ length(id: 1) }');
+  await expectText(row, /\s4\s+75\.0%/);
+  await page.mouse.up();
+  await expectText(`${row} + .details`, 'Too few reads');
+
+  await page.locator('[data-field="Query.note"] button').selectText();
+  await page.mouse.move(0, 0);
+  await client.data(NOTE);
+  await expectText('[data-field="Query.note"]', /\s2\s+50\.0%/);
+  expect(await page.evaluate('getSelection().toString()')).toBe('Query.note');
+});
+
+test('on a phone, a name keeps to one line and nothing is wider than the screen', async () => {
+  const name = 'unreadNotificationCount';
+  const typeDefs = `type Query { ${name}: Int @cacheControl(maxAge: 60) }`;
+  const { origin, client } = await startWatched({
+    typeDefs,
+    resolvers: () => ({ Query: { [name]: async () => 1 } }),
+  });
+  await client.data(`{ ${name} }`);
+  const phone = { viewport: { width: 390, height: 800 }, hasTouch: true };
+  const { page, expectText } = await open(origin, TOKEN, phone);
+  const button = page.getByRole('button', { name });
+  await button.tap();
+  await expectText('.details', 'Too few reads');
+  expect((await button.boundingBox())!.height).toBeLessThan(24);
+  const overflowing = `[...document.querySelectorAll('html, .card, .scroller')]
+    .filter((one) => one.scrollWidth > one.clientWidth).length`;
+  expect(await page.evaluate(overflowing)).toBe(0);
 });
 
 test('a row opens to its advice from the keyboard, and fits a phone', async () => {
@@ -106,13 +200,37 @@ test('a row opens to its advice from the keyboard, and fits a phone', async () =
   );
 });
 
-test('it shows an open breaker, and says when the server is gone', async () => {
+test('it shows an open breaker', async () => {
   const redis = await startProxy(servers.redis.url);
-  const front = await startProxy((await start({ redis: redis.url })).origin);
-  const { expectText } = await open(new URL(front.url).origin, TOKEN);
+  const { expectText } = await open((await start({ redis: redis.url })).origin, TOKEN);
   await expectText('#status', 'Redis breaker closed');
   await redis.stop();
   await expectText('#status', /This replica only\s+Redis breaker open/);
-  await front.stop();
+});
+
+test('old health is never shown as current, and no message outlasts an outage', async () => {
+  const { operator } = await start();
+  let state: 'up' | 'down' | 'hung' = 'up';
+  const port = await listen((request, response) => {
+    if (state === 'down') request.socket.destroy();
+    else if (state === 'up' && !operator(request, response)) response.writeHead(404).end();
+  });
+  const { page, submit, expectText } = await open(`http://127.0.0.1:${port}`, TOKEN);
+  const unknown = /^Health unknown since [\d:]+$/;
+  await expectText('#status', 'Redis breaker closed');
+
+  state = 'down';
   await expectText('#problem', 'The server is not answering.');
+  await expectText('#status', unknown);
+  await submit('Purge by tag', 'note:1');
+  await expectText('#purged', 'The server is not answering.');
+  await page.locator('#problem').selectText();
+
+  state = 'up';
+  await expectText('#status', 'Redis breaker closed');
+  expect(await page.locator('body').innerText()).not.toContain('not answering');
+
+  state = 'hung';
+  await expectText('#status', unknown);
+  expect(await page.locator('#problem').innerText()).toBe('');
 });

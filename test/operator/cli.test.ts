@@ -22,10 +22,15 @@ test('tune prints the measured and predicted hits, and the change that it advise
 test('purge invalidates, and doubts a tag that nothing uses', async () => {
   const { client, port } = await start();
   await client.data(NOTE);
-  expect(await runCli(['purge', 'note:1', 'nte:2'], { env: { ...env, PORT: `${port}` } })).toEqual({
+  await client.data('{ search(text: "sao paulo") }');
+  expect(
+    await runCli(['purge', 'note:1', 'search:São', 'Paulo', 'nte:1'], {
+      env: { ...env, PORT: `${port}` },
+    }),
+  ).toEqual({
     code: 0,
-    stdout: 'Purged 2 tags.\n',
-    stderr: expect.stringContaining('"nte:2"'),
+    stdout: 'Purged note:1.\nPurged search:São Paulo.\n',
+    stderr: 'nte:1 matched nothing in use. The nearest that does is note:1.\n',
   });
   expect((await client.request(NOTE)).cache).toBe('MISS');
 });

@@ -65,35 +65,6 @@ describe('access', () => {
   });
 });
 
-describe('purge', () => {
-  test.each(['note:1', ' Note:01\r\n', 'table:notes'])('%j reaches every replica', async (tag) => {
-    const [a, b] = [await start(), await start()];
-    await b.client.data(NOTE);
-    const answer = await a.ask('/cache/purge', { tags: [tag, 'nte:1', 'cdn:all', 'table:nte'] });
-    expect(await answer.json()).toEqual({ purged: 4, unfamiliar: [1, 3] });
-    expect((await b.client.request(NOTE)).cache).toBe('MISS');
-  });
-
-  test('bad input is refused with its cause', async () => {
-    const { ask } = await start();
-    for (const [tags, message] of [
-      [[], '1 to 1000 tags'],
-      ['note:1', '1 to 1000 tags'],
-      [Array(1001).fill('note:1'), '1 to 1000 tags'],
-      [[' '], 'empty'],
-      [['note:*'], 'not a pattern'],
-      [['note:\0'], 'plain text'],
-      [['n'.repeat(1001)], 'at most 1000 characters'],
-    ] as const) {
-      const response = await ask('/cache/purge', { tags });
-      expect([response.status, await response.text()]).toEqual([
-        400,
-        expect.stringContaining(message),
-      ]);
-    }
-  });
-});
-
 describe('metrics', () => {
   test('they count each read, load and request once', async () => {
     const [a, b] = [await start(), await start()];
@@ -180,13 +151,9 @@ describe('metrics', () => {
       await flushed(engine);
     }
     for (const { watch } of [a, b]) await watch.endStep(Date.UTC(2100, 0));
-    const { scope, replicas, fields, history } = await a.report();
+    const { scope, replicas, fields, window } = await a.report();
     expect([scope, replicas.length]).toEqual(['all', 2]);
     expect(fields).toMatchObject([{ coordinate: 'Query.note', reads: 4, hitRatio: 0.75 }]);
-    expect(history.at(-1)).toMatchObject({
-      requestsPerSecond: 2,
-      loadsPerSecond: 0.5,
-      hitRatio: 0.75,
-    });
+    expect(window).toMatchObject({ seconds: 2, requests: 4, reads: 4, misses: 1, loads: 1 });
   });
 });

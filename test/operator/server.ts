@@ -96,6 +96,7 @@ export async function startWatched(
     engine,
     watch: cache.observer.watch!,
     graphql,
+    operator,
     warnings,
     port,
     origin,

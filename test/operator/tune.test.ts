@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { momentOf } from '../../src/operator/history.js';
+import { periodsOf } from '../../src/operator/history.js';
 import { MAX_SAMPLED_KEYS } from '../../src/operator/key-sample.js';
 import { replay, worstError, type Replay } from './replay.js';
 
@@ -70,7 +70,27 @@ test('a flood of keys leaves the sample bounded, and the counts exact', async ()
 
 test('percentiles are read from the histogram', () => {
   const step = { 0.001: 0, 0.0025: 90, 0.005: 100, '+Inf': 100 };
-  const { p50Ms, p95Ms, p99Ms, hitRatio } = momentOf(0, step);
+  const { p50Ms, p95Ms, p99Ms } = periodsOf({ 2000: step }, 2000).window;
   expect([p50Ms, p95Ms, p99Ms].map((ms) => ms?.toFixed(2))).toEqual(['1.83', '3.75', '4.75']);
-  expect(hitRatio).toBeNull();
+});
+
+test('the window is the last five minutes that every replica has reported', () => {
+  const steps = {
+    2000: { reads: 1 },
+    4000: { reads: 2 },
+    302_000: { reads: 4 },
+    304_000: { reads: 8 },
+  };
+  expect(periodsOf(steps, 302_000).window).toMatchObject({ seconds: 300, reads: 6, p50Ms: null });
+});
+
+test('advice rests on enough loads, and names the gain that it brings', async () => {
+  const oneListing = { lifetimes: [10], keys: 1, readsPerSecond: 5, seconds: 46 };
+  expect((await tuningOf(oneListing)).advice).toMatchObject({
+    action: 'wait',
+    reason: 'Too few loads to judge.',
+  });
+  expect((await tuningOf({})).advice.reason).toMatch(
+    /^About \d+ loads in place of \d+, and 9\d\.\d% hits in place of 7\d\.\d%\.$/,
+  );
 });

@@ -8,13 +8,10 @@ export function addPurgeCommand(program: Command): void {
     .description('invalidate tags on every replica of a running server')
     .argument('<tags...>', 'such as event:42, or table:events for all that a table feeds')
     .addOption(serverOption())
-    .action(async (tags: string[], { url }: { url?: URL }) => {
-      const { purged, unfamiliar } = await askServer<PurgeResult>(url, 'cache/purge', { tags });
-      console.log(`Purged ${purged} ${purged === 1 ? 'tag' : 'tags'}.`);
-      for (const index of unfamiliar) {
-        console.error(
-          `Nothing is known to use a tag like ${JSON.stringify(tags[index])}. Check its spelling.`,
-        );
-      }
+    .action(async (words: string[], { url }: { url?: URL }) => {
+      // With no quotes, the shell may have split one tag at its spaces.
+      const tags = words.some((word) => /\s/.test(word)) ? words : [words.join(' ')];
+      const result = await askServer<PurgeResult>(url, 'cache/purge', { tags });
+      for (const { inUse, message } of result.tags) (inUse ? console.log : console.error)(message);
     });
 }
