@@ -1,0 +1,33 @@
+import type { Pool, PoolConfig } from 'pg';
+import type { Sql } from '../postgres/outbox.js';
+
+/** Connections like the app's, for the cache's own use. Its polls must not queue behind the app. */
+export function ownPool(pool: Pool): { sql: Sql; end(): Promise<void> } {
+  if (typeof pool?.connect !== 'function' || typeof pool.totalCount !== 'number') {
+    throw new TypeError(
+      'Expected `pool` to be a pg.Pool, such as new pg.Pool({ connectionString }).',
+    );
+  }
+  let own: Pool | undefined;
+  const open = () => {
+    // pg hides the password from spreading.
+    const { options } = pool;
+    const config = {
+      ...options,
+      password: options.password,
+      min: 0,
+      max: 2,
+      allowExitOnIdle: true,
+    };
+    const opened = new (pool.constructor as new (config: PoolConfig) => Pool)(config);
+    // The app's listeners may set the role or the search path.
+    opened.on('connect', (client) => pool.emit('connect', client));
+    // A lost connection is replaced, and the poll reports a database that stays away.
+    opened.on('error', () => {});
+    return opened;
+  };
+  return {
+    sql: async (text, values) => (await (own ??= open()).query(text, values)).rows,
+    end: async () => (own?.ending === false ? own.end() : undefined),
+  };
+}

@@ -1,0 +1,220 @@
+import type { Pool, PoolClient } from 'pg';
+import type { Clock } from '../common/clock.js';
+import type { Journal } from '../engine/journal.js';
+import type { ReadSet } from '../engine/read-set.js';
+import type { Reader } from '../engine/reader.js';
+import type { Invalidations } from '../freshness/invalidations.js';
+import { CATALOG_TAG, type KeyedTable } from '../postgres/key-tags.js';
+import type { Sql } from '../postgres/outbox.js';
+import { Definitions, type Relation } from '../postgres/statements/definitions.js';
+import { answer, isCall, type Call } from './call.js';
+import { Checkout } from './checkout.js';
+import { createClient, type ClientParts } from './client.js';
+import { Connections, ignore } from './connections.js';
+import { Router, type RouterParts, type StatementTrace } from './router.js';
+import type { ShapeReport } from './shapes.js';
+import { Statements } from './statements.js';
+
+export interface SqlCacheParts {
+  /** The app's own. */
+  readonly pool: Pool;
+  /** Runs on a connection like the pool's, which the app cannot occupy. */
+  readonly sql: Sql;
+  readonly engine: {
+    readonly reader: Pick<Reader, 'peek' | 'read'>;
+    readonly journal: Pick<Journal, 'record'>;
+    readonly invalidations: Pick<Invalidations, 'sequence' | 'drop'>;
+    readonly freshness: { settle(): Promise<unknown>; readonly unsynced: boolean };
+    readonly events: { on(event: 'catalog', listener: () => void): unknown };
+    readonly clock: Pick<Clock, 'sleep'>;
+  };
+  readonly catalog: {
+    readonly fingerprint: string;
+    keyedTable(oid: number): KeyedTable | undefined;
+    refresh(): Promise<unknown>;
+  };
+  /** That of the query operation that is calling. Undefined wherever reads must pass through. */
+  readonly currentReadSet: () => ReadSet | undefined;
+  readonly logger: { info(message: string): void };
+}
+
+const RETRY_MS = 1000;
+
+/** The app's pool with a cache inside. Until it is started, everything passes through. */
+export class SqlCache {
+  readonly pool: Pool;
+  private readonly connections: Connections;
+  private readonly statements = new Statements();
+  private readonly routerParts: RouterParts;
+  private readonly router: Router;
+  private readonly clientParts: ClientParts;
+  private readonly stopping = new AbortController();
+  private readonly reported = new Set<number>();
+  private running = false;
+  /** Changes of the catalog so far, and how many of them the verdicts take into account. */
+  private changes = 0;
+  private changesRead = -1;
+  private rereading = false;
+
+  constructor(private readonly parts: SqlCacheParts) {
+    const { pool, engine, currentReadSet } = parts;
+    const connections = (this.connections = new Connections(pool));
+    this.routerParts = {
+      connections,
+      statements: this.statements,
+      reader: engine.reader,
+      journal: engine.journal,
+      invalidations: engine.invalidations,
+      currentReadSet,
+      settle: (catalogChanged) => this.settle(catalogChanged),
+      paused: () => this.paused(),
+      onUnfollowed: (table) => this.reportUnfollowed(table),
+    };
+    this.router = new Router(this.routerParts);
+    this.clientParts = {
+      route: (call, reason) => this.router.route(call, reason),
+      take: () => Checkout.take(this.routerParts),
+      sample: () => connections.driver?.client,
+      noteUnseenRead() {
+        const readSet = currentReadSet();
+        if (readSet) readSet.bypassed = true;
+        readSet?.forbidKeeping();
+      },
+    };
+    const query = (...args: unknown[]) => this.query(args);
+    const connect = (callback?: ConnectCallback) => this.connect(callback);
+    // Prisma and Drizzle check that they were given an instance of pg.Pool.
+    this.pool = new Proxy(pool, {
+      get: (target, name): unknown =>
+        name === 'query' ? query : name === 'connect' ? connect : Reflect.get(target, name),
+    });
+    engine.events.on('catalog', () => this.onCatalogChange());
+  }
+
+  /** Call it before the engine starts, which would fail on a standby less clearly. */
+  async check(): Promise<void> {
+    const [row] = await this.parts.sql('SELECT pg_is_in_recovery()::text AS standby', []);
+    if (row?.['standby'] === 'true') {
+      throw new Error(
+        'Expected `pool` to lead to the primary, but it leads to a standby. A standby lags behind, so its rows would be cached after the write that replaced them.',
+      );
+    }
+  }
+
+  /** Call it once the engine has started. */
+  async start(): Promise<void> {
+    await this.readDefinitions();
+    // Taking a connection reads its session, and shows which copy of pg the app uses.
+    const { pool } = this.parts;
+    const count = pool.totalCount === 0 ? 1 : pool.idleCount;
+    const taking = Array.from({ length: count }, () => Checkout.take(this.routerParts));
+    await Promise.all(taking.map(async (checkout) => (await checkout).release(undefined)));
+    this.running = true;
+    if (this.changesRead !== this.changes) this.onCatalogChange();
+  }
+
+  stop(): void {
+    this.running = false;
+    this.stopping.abort();
+  }
+
+  /** The SELECTs that this replica has seen lately. */
+  shapes(): ShapeReport[] {
+    return this.statements.reports();
+  }
+
+  /** The SELECTs that were made in an operation's async context. */
+  traceOf(readSet: ReadSet): readonly StatementTrace[] {
+    return this.router.traceOf(readSet);
+  }
+
+  private query(args: unknown[]): unknown {
+    const [config, ...rest] = args;
+    if (isCall(config)) {
+      return answer([config, ...rest] as [Call], (call) => {
+        const route = this.router.route(call);
+        return typeof route === 'function' ? route() : Checkout.once(this.routerParts, route);
+      });
+    }
+    this.clientParts.noteUnseenRead();
+    this.parts.engine.journal.record(undefined);
+    return (this.parts.pool.query as (...all: unknown[]) => unknown)(...args);
+  }
+
+  private connect(callback: ConnectCallback | undefined): Promise<PoolClient> | undefined {
+    const { clientParts } = this;
+    const mayHit = this.parts.currentReadSet() && this.connections.driver && !this.paused();
+    const connected = mayHit
+      ? Promise.resolve(createClient(clientParts))
+      : clientParts.take().then((checkout) => createClient(clientParts, checkout));
+    if (!callback) return connected;
+    connected.then(
+      (client) =>
+        queueMicrotask(() => callback(undefined, client, (error) => client.release(error))),
+      (error: Error) => queueMicrotask(() => callback(error, undefined, ignore)),
+    );
+    return undefined;
+  }
+
+  private paused(): string | undefined {
+    const { pool, engine } = this.parts;
+    if (!this.running || pool.ending) return 'The cache is not running.';
+    if (this.changesRead !== this.changes) return 'The definitions of the tables had just changed.';
+    if (engine.freshness.unsynced) return 'This replica may have missed a write.';
+    if ((this.connections.driver?.client as Call | undefined)?.binary) {
+      return 'The pool asks for binary results.';
+    }
+    return undefined;
+  }
+
+  private async settle(catalogChanged: boolean): Promise<void> {
+    if (!this.running) return;
+    // If this fails, so will the poll that follows, and the watch on the catalog tries again.
+    if (catalogChanged) await this.parts.catalog.refresh().catch(ignore);
+    await this.parts.engine.freshness.settle();
+  }
+
+  private onCatalogChange(): void {
+    this.changes++;
+    if (!this.running) return;
+    // Another replica may have announced the change before this one let go of its old verdicts.
+    this.parts.engine.invalidations.drop([CATALOG_TAG]);
+    if (!this.rereading) void this.reread();
+  }
+
+  private async reread(): Promise<void> {
+    const { clock } = this.parts.engine;
+    this.rereading = true;
+    while (this.running && this.changesRead !== this.changes) {
+      await this.readDefinitions().catch(() => clock.sleep(RETRY_MS, this.stopping.signal));
+    }
+    this.rereading = false;
+  }
+
+  private async readDefinitions(): Promise<void> {
+    const { sql, catalog } = this.parts;
+    // The parser is 2 MB of WebAssembly, which an app with no pool never loads.
+    const { analyze, loadParser } = await import('../postgres/statements/analyze.js');
+    await loadParser();
+    const { changes } = this;
+    const definitions = await Definitions.read(sql, (oid) => catalog.keyedTable(oid));
+    const context = JSON.stringify([catalog.fingerprint, definitions.session]);
+    this.statements.reset((text) => analyze(text, definitions), context);
+    this.connections.expect(definitions.session);
+    this.changesRead = changes;
+  }
+
+  private reportUnfollowed({ oid, schema, name }: Relation): void {
+    if (this.reported.has(oid)) return;
+    this.reported.add(oid);
+    this.parts.logger.info(
+      `Reads of the table ${schema}.${name} are not cached, as it is not followed. To follow it, run: npx frescor follow --apply`,
+    );
+  }
+}
+
+type ConnectCallback = (
+  error: Error | undefined,
+  client: PoolClient | undefined,
+  release: (error?: Error | boolean) => void,
+) => void;

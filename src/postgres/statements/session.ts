@@ -1,0 +1,36 @@
+/** The settings that can change the answer to a statement that the cache would keep. */
+const SETTINGS = [
+  'array_nulls',
+  'backslash_quote',
+  'bytea_output',
+  'client_encoding',
+  'datestyle',
+  'default_text_search_config',
+  'extra_float_digits',
+  'gin_fuzzy_search_limit',
+  'intervalstyle',
+  'lc_monetary',
+  'lc_numeric',
+  'lc_time',
+  'role',
+  'search_path',
+  'session_authorization',
+  'standard_conforming_strings',
+  'timezone',
+  'timezone_abbreviations',
+  'transform_null_equals',
+  'xmlbinary',
+  'xmloption',
+];
+
+export const affectsAnswers = (setting: string): boolean =>
+  SETTINGS.includes(setting.toLowerCase());
+
+/** An expression whose text is the same on connections that give the same answers. */
+export const SESSION = `pg_catalog.json_build_array(
+  current_user, pg_catalog.current_database(), pg_catalog.pg_is_in_recovery(),
+  ${SETTINGS.map((name) => `pg_catalog.current_setting('${name}')`).join(', ')},
+  CASE WHEN pg_catalog.pg_my_temp_schema() = 0 THEN false ELSE EXISTS (
+    SELECT FROM pg_catalog.pg_class own JOIN pg_catalog.pg_class hidden USING (relname)
+    WHERE own.relnamespace = pg_catalog.pg_my_temp_schema() AND hidden.relpersistence <> 't'
+  ) END)::text`;
