@@ -2,36 +2,42 @@ import type { ServerResponse } from 'node:http';
 import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
 import { ApolloServerPluginCacheControlDisabled } from '@apollo/server/plugin/disabled';
 import { printSchema, type GraphQLSchema } from 'graphql';
-import { within } from './common/clock.js';
-import type { EngineStatus } from './engine/engine.js';
-import { digest } from './common/keys.js';
-import { normalizeTag } from './common/tags.js';
-import { createGateway, createPlugin } from './hosts/apollo.js';
 import { Edge } from './cdn/cdn.js';
-import { PersistedQueries } from './hosts/persisted-queries.js';
+import { within, type Clock } from './common/clock.js';
+import { digest } from './common/keys.js';
+import type { Logger } from './common/logger.js';
+import { nonce } from './common/nonce.js';
+import { normalizeTag, parseTagTemplate, type TagTemplate } from './common/tags.js';
+import { Engine, type EngineStatus } from './engine/engine.js';
+import { checkTags } from './graphql/check-tags.js';
+import { ContextRoles, type ContextOptions } from './graphql/context/roles.js';
 import { Executor } from './graphql/execution/executor.js';
-import { untaggedFields } from './explain/untagged.js';
 import { instrumentSchema } from './graphql/fields/instrument.js';
-import { Front, type HandlerOptions } from './hosts/http/handler.js';
-import type { Incoming } from './hosts/http/incoming.js';
-import { Memo } from './graphql/responses.js';
-import {
-  Loader,
-  type BatchLoaderOptions,
-  type LoaderOptions,
-  type SingleLoaderOptions,
-} from './graphql/loader.js';
 import { Limits } from './graphql/limits/limits.js';
-import { Observer, type OperatorOptions } from './operator/observer.js';
+import { isServed } from './graphql/loaders/binding.js';
+import { Loader, type AnyLoader } from './graphql/loaders/loader.js';
+import type {
+  BatchLoaderOptions,
+  LoaderOptions,
+  SingleLoaderOptions,
+} from './graphql/loaders/options.js';
 import { logEvents } from './graphql/log-events.js';
-import type { CacheOptions } from './options.js';
-import { PolicyError } from './graphql/policy/mistakes.js';
+import { Operations } from './graphql/operations.js';
+import { MistakeLog, PolicyError } from './graphql/policy/mistakes.js';
 import { planSchema, type SchemaPlan } from './graphql/policy/plan.js';
-import { CacheRequest } from './graphql/operation.js';
-import { Runtime } from './graphql/runtime.js';
-import { scopeOf } from './graphql/scope.js';
+import { ResponseCache } from './graphql/responses.js';
 import { Scratch, type ScratchOptions } from './graphql/scratch.js';
+import { runTask } from './graphql/tasks.js';
+import { untaggedFields } from './graphql/untagged.js';
 import { startWarming } from './graphql/warming.js';
+import { Gateway } from './hosts/apollo/gateway.js';
+import { PersistedQueries } from './hosts/apollo/persisted-queries.js';
+import { createPlugin } from './hosts/apollo/plugin.js';
+import { Handler, type HandlerOptions } from './hosts/http/handler.js';
+import type { Incoming } from './hosts/http/incoming.js';
+import { Observer, type OperatorOptions } from './operator/observer.js';
+import type { CacheOptions } from './options.js';
+import { releaseFingerprint } from './release.js';
 
 export function createCache<Context extends object = Record<string, unknown>>(
   options: CacheOptions<Context> = {},
@@ -40,39 +46,68 @@ export function createCache<Context extends object = Record<string, unknown>>(
 }
 
 const UNTAGGED = 'No tag of their own, so what no tagged loader gives them is bounded by TTL alone';
+const TOO_MUCH_CODE =
+  "This app's code could not be read to tell its releases apart, so replicas share no entries. Set `version` to each release's name.";
 
 type Run<Context> = <T>(context: Context, task: (context: Context) => Promise<T>) => Promise<T>;
 
+/** Puts the parts together, and is all that an app sees of them. */
 export class Cache<Context extends object> {
   /** Caches in any Apollo integration. Apollo's start and stop become the cache's. */
   readonly plugin: ApolloServerPlugin;
   /** @internal */
-  readonly runtime: Runtime;
+  readonly engine: Engine;
   /** @internal */
-  readonly memo: Memo;
+  readonly clock: Clock;
   /** @internal */
-  readonly loaders = new Map<string, Loader<Context, never, unknown>>();
+  readonly logger: Logger;
   /** @internal */
-  plan: SchemaPlan | undefined;
+  readonly roles: ContextRoles;
   /** @internal */
-  readonly edge: Edge;
+  readonly operations: Operations;
+  /** @internal */
+  readonly responses: ResponseCache;
+  /** @internal */
+  readonly loaders = new Map<string, AnyLoader>();
+  /** @internal Tags that the app's own code invalidates. */
+  readonly invalidated: readonly TagTemplate[];
+  /** @internal */
+  readonly caching: Edge;
   /** @internal */
   readonly observer: Observer;
-  private readonly persistedQueries: PersistedQueries;
-  private readonly limits: Limits;
-  private executor: Executor | undefined;
+  /** @internal */
+  readonly persistedQueries: PersistedQueries;
+  /** @internal */
+  readonly limits: Limits;
+  /** @internal */
+  gateway: Gateway | undefined;
+  private started: Promise<void> | undefined;
+  private readonly instrumented = new WeakSet<GraphQLSchema>();
   private readonly stopping = new AbortController();
   private readonly warmers: (() => Promise<unknown>)[] = [];
 
   constructor(private readonly options: CacheOptions<Context>) {
-    this.runtime = new Runtime(options as CacheOptions<Record<string, unknown>>);
-    this.edge = new Edge(this.runtime, options.cdn);
+    const { logger = console, enabled = true, defaultMaxAge, invalidated = [] } = options;
+    this.roles = new ContextRoles(options as ContextOptions<Record<string, unknown>>);
+    checkDefaultMaxAge(defaultMaxAge, this.roles);
+    const mistakes = new MistakeLog(logger);
+    this.logger = logger;
+    this.engine = new Engine(options);
+    this.clock = this.engine.clock;
+    this.invalidated = invalidated.map(parseTagTemplate);
+    this.operations = new Operations(this.engine, this.roles, mistakes, enabled);
+    this.responses = new ResponseCache(this.engine, this.roles, this.operations);
+    this.caching = new Edge(this, options.cdn);
     this.observer = new Observer(this);
-    this.memo = new Memo(this.runtime, this.observer);
-    this.persistedQueries = new PersistedQueries(this.runtime);
+    this.persistedQueries = new PersistedQueries(this.engine);
     this.limits = new Limits(options.limits);
     this.plugin = createPlugin(this);
-    logEvents(this.runtime);
+    logEvents(this.engine.events, logger, mistakes);
+  }
+
+  /** @internal Undefined until the cache has started with a schema. */
+  get plan(): SchemaPlan | undefined {
+    return this.operations.plan;
   }
 
   loader<Key, Row>(
@@ -92,57 +127,54 @@ export class Cache<Context extends object> {
         `Expected loader "${options.name}" to be declared before the server starts.`,
       );
     }
-    const loader = new Loader(this.runtime, options);
-    this.loaders.set(loader.name, loader as unknown as Loader<Context, never, unknown>);
+    const loader = new Loader(this.operations, options);
+    this.loaders.set(loader.name, loader as unknown as AnyLoader);
     return loader as Loader<Context, Key, Value | null>;
   }
 
   /** Apollo's options for the plugin and compiled execution together. They replace `schema`. */
   apolloOptions(schema: GraphQLSchema, plugins: readonly ApolloServerPlugin<Context>[] = []) {
-    this.executor = new Executor(schema, this.limits);
+    this.gateway = new Gateway(schema, new Executor(schema, this.limits), this.operations);
     return {
       ...this.limits.apolloOptions(),
       persistedQueries: { cache: this.persistedQueries },
-      gateway: createGateway(schema, this.executor),
+      gateway: this.gateway.option(),
       plugins: [this.plugin, ApolloServerPluginCacheControlDisabled(), ...plugins],
     };
   }
 
-  /** A node:http listener for the GraphQL path, with finished responses kept in memory. */
+  /** A node:http listener for the GraphQL path, which answers hits without Apollo. */
   handler<Request extends Incoming = Incoming>(
     apollo: ApolloServer<Context>,
     options: HandlerOptions<Context, Request> = {},
   ): (request: Request, response: ServerResponse) => void {
-    const { runtime, memo, edge, persistedQueries, limits, observer, plugin, executor } = this;
-    const parts = { runtime, memo, edge, persistedQueries, limits, observer, plugin, executor };
-    return new Front(parts, apollo, options).handle;
+    return new Handler(this, apollo, options).handle;
   }
 
   /** A node:http listener for the metrics and the live page. It returns false for other paths. */
   operator(options: OperatorOptions) {
-    return this.observer.operator(options);
+    const listener = this.observer.operator(options);
+    if (this.observer.watch) this.operations.listener = this.observer;
+    return listener;
   }
 
   /** Invalidates tags on every replica, for changes that no followed table reports. */
   invalidate(tags: readonly string[]): Promise<void> {
-    return this.runtime.engine.freshness.invalidate(tags.map(normalizeTag));
+    return this.engine.freshness.invalidate(tags.map(normalizeTag));
   }
 
   /** Gives `task` a context with which loaders work outside a GraphQL request. */
   readonly run: Run<Context> = async (context, task) => {
-    const outer = scopeOf(context);
-    // A mutation under way has passed the barrier. Any other context may have outlived its request.
-    const mutation = outer?.writing ? outer.request.reading : undefined;
-    const admission = mutation
-      ? { unsynced: mutation.unsynced, redisTicks: 0 }
-      : await this.runtime.engine.freshness.barrier();
-    // What the task reads is not part of the outer response's record.
-    outer?.noteLoader();
-    outer?.request.reading.forbidKeeping();
-    const request = new CacheRequest(this.runtime, outer?.request.context ?? context, admission);
-    if (mutation) request.reading.budget = mutation.budget;
-    return task(request.root.context as Context);
+    try {
+      return await this.runTask(context, task);
+    } finally {
+      // If a resolver has called this with a context of its own, its operation has no record of it.
+      if (!this.operations.of(context)) this.engine.journal.record(undefined);
+    }
   };
+
+  private readonly runTask: Run<Context> = (context, task) =>
+    runTask(this.operations, context, (own) => task(own as Context));
 
   /** A part that a response can do without: undefined if it fails or takes over `ms`. */
   async optional<T>(
@@ -152,58 +184,103 @@ export class Cache<Context extends object> {
   ): Promise<T | undefined> {
     const finished = task(context).then((value) => ({ value }));
     const result = await within(ms, finished).catch(() => undefined);
-    if (!result) scopeOf(context)?.request.reading.forbidKeeping();
+    if (!result) this.operations.forbidKeeping(context);
     return result?.value;
   }
 
   /** Registers work to run at start-up and after Redis returns, on one replica at a time. */
   warm(warmer: (run: Run<Context>) => Promise<unknown>): void {
-    this.warmers.push(() => warmer(this.run));
+    this.warmers.push(() => warmer(this.runTask));
   }
 
   scratch<Value>(options: ScratchOptions): Scratch<Context, Value> {
-    return new Scratch(this.runtime, options);
+    return new Scratch(this.operations, options);
   }
 
   status(): EngineStatus {
-    return this.runtime.engine.status();
+    return this.engine.status();
   }
 
   /** @internal Works out every policy without connecting to anything. */
   inspect(schema: GraphQLSchema): SchemaPlan {
-    const plan = planSchema(schema, this.options.overrides);
+    const plan = planSchema(schema, this.options, this.roles.vary);
+    const serves = [...this.loaders.values()].flatMap(({ options }) => options.serves ?? []);
+    for (const field of plan.fields.values()) field.served = isServed(field, serves);
     for (const loader of this.loaders.values()) plan.mistakes.push(...loader.bind(plan));
     return plan;
   }
 
-  /** Apollo calls this. A process that only sends invalidations calls it with no schema. */
+  /**
+   * The server calls this, and again if it replaces its schema. A process that only sends
+   * invalidations calls it with no schema.
+   */
   async start(schema?: GraphQLSchema): Promise<void> {
-    const version = schema ? this.versionOf(schema) : '';
-    if (schema) {
-      this.plan = this.inspect(schema);
-      if (this.plan.mistakes.length > 0) throw new PolicyError(this.plan.mistakes);
-      instrumentSchema(this.runtime, this.plan);
-      const untagged = untaggedFields(this, this.plan).join(', ');
-      if (untagged) this.runtime.logger.info(`${UNTAGGED}: ${untagged}`);
-    }
-    await this.runtime.engine.start(version);
-    await this.edge.start();
-    this.observer.start();
-    startWarming(this.runtime, this.warmers, this.stopping.signal);
+    const code = schema && !this.started ? this.codeOf(schema) : '';
+    if (schema && !this.instrumented.has(schema)) this.use(schema);
+    this.started ??= this.connect(code).catch((error: unknown) => {
+      this.started = undefined;
+      throw error;
+    });
+    await this.started;
   }
 
   async stop(): Promise<void> {
     this.stopping.abort();
     this.observer.stop();
-    await this.edge.stop();
-    await this.runtime.engine.stop();
+    await this.caching.stop();
+    await this.engine.stop();
   }
 
-  /** Changes with the schema and the code that loads, so that a deploy never reads an old shape. */
-  private versionOf(schema: GraphQLSchema): string {
+  private use(schema: GraphQLSchema): void {
+    const { operations, engine, loaders } = this;
+    const plan = this.inspect(schema);
+    if (plan.mistakes.length > 0) throw new PolicyError(plan.mistakes);
+    const ofTables = engine.tables.flatMap(({ tags, ownTag }) => [
+      ...tags.map(({ template }) => template),
+      parseTagTemplate(ownTag),
+    ]);
+    checkTags(plan, loaders.values(), [...ofTables, ...this.invalidated], operations.mistakes);
+    instrumentSchema(operations, plan);
+    this.instrumented.add(schema);
+    if (operations.plan) engine.invalidations.dropAll('the schema was replaced');
+    operations.plan = plan;
+    const untagged = untaggedFields([...loaders.values()], plan).join(', ');
+    if (untagged && !operations.asyncContext) this.logger.info(`${UNTAGGED}: ${untagged}`);
+  }
+
+  private async connect(code: string): Promise<void> {
+    await this.engine.start(this.engine.redis && code ? await this.versionOf(code) : '');
+    await this.caching.start();
+    this.observer.start();
+    const { engine, logger } = this;
+    const { enabled } = this.operations;
+    startWarming({ engine, logger, enabled }, this.warmers, this.stopping.signal);
+  }
+
+  /** One process may hold several caches, which its files cannot tell apart. */
+  private codeOf(schema: GraphQLSchema): string {
     const loaders = [...this.loaders.values()].flatMap(({ options }) => Object.values(options));
     const resolvers = [...planSchema(schema).fields.values()].map(({ field }) => field.resolve);
-    const parts: unknown[] = [this.options.version, printSchema(schema), ...loaders, ...resolvers];
-    return digest(parts.join('\n')).replace(/[_-]/g, '').slice(0, 6);
+    return [printSchema(schema), ...(loaders as unknown[]), ...resolvers].join('\n');
   }
+
+  /** Replicas share entries only if they run the same code. */
+  private async versionOf(code: string): Promise<string> {
+    const { version = '' } = this.options;
+    const files = await releaseFingerprint();
+    if (!files && !version) this.logger.warn(TOO_MUCH_CODE);
+    const release = files ?? (version || nonce());
+    return digest(`${release}\n${version}\n${code}`).replace(/[_-]/g, '').slice(0, 8);
+  }
+}
+
+function checkDefaultMaxAge(seconds: unknown, roles: ContextRoles): void {
+  if (seconds === undefined || seconds === 0) return;
+  if (typeof seconds !== 'number' || !(seconds > 0 && seconds < Infinity)) {
+    throw new TypeError('Expected defaultMaxAge to be a number of seconds, 0 or more.');
+  }
+  if (roles.knowsCaller) return;
+  throw new TypeError(
+    'Expected `caller` beside `defaultMaxAge`, which keeps each response for its own caller. If nobody signs in, pass `caller: () => null`.',
+  );
 }

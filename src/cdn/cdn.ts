@@ -1,5 +1,8 @@
-import type { Validity } from '../graphql/operation.js';
-import type { Runtime } from '../graphql/runtime.js';
+import type { Logger } from '../common/logger.js';
+import type { Engine } from '../engine/engine.js';
+import type { ContextRoles } from '../graphql/context/roles.js';
+import type { Validity } from '../graphql/validity.js';
+import { NEVER_KEEP, type CacheHeaders, type HttpCaching } from '../hosts/host.js';
 import { checkOptions } from './check-options.js';
 import { Keys } from './keys.js';
 import type { CdnOptions } from './options.js';
@@ -9,11 +12,6 @@ import type { Purger } from './purge/purger.js';
 import { FRONT_DOOR_LIFETIME_MS, SLOWEST_SHARED_MS } from './timing.js';
 
 export type { CdnOptions };
-
-export type CacheHeaders = Record<string, string> & { 'cache-control': string };
-
-/** Fastly ignores `no-store`, and would keep the response for its default lifetime. */
-export const NEVER_KEEP = 'private, no-store';
 
 const BY_CALLER = 'Accept, Authorization, Cookie';
 const NO_STORE = { 'cache-control': NEVER_KEEP };
@@ -25,7 +23,7 @@ const HARMLESS_VARY = ['accept', 'accept-encoding'];
 const seconds = (ms: number) => Math.floor(ms / 1000);
 
 /** What browsers and CDNs may keep, and how it is purged. */
-export class Edge {
+export class Edge implements HttpCaching {
   readonly purgers: readonly Purger[];
   private readonly provider: Provider | undefined;
   private readonly keys: Keys;
@@ -34,17 +32,17 @@ export class Edge {
   private readonly keptApart: Set<string>;
 
   constructor(
-    readonly runtime: Runtime,
+    private readonly parts: { engine: Engine; roles: ContextRoles; logger: Logger },
     readonly options: CdnOptions | undefined,
   ) {
     if (options) checkOptions(options);
     const varyHeaders = options?.varyHeaders ?? [];
     this.provider = options && PROVIDERS[options.provider];
-    this.keys = new Keys(runtime.engine.prefix);
+    this.keys = new Keys(parts.engine.prefix);
     // A host may turn callers away before any field runs. A cache that nobody named must not let them in.
     this.vary = options ? ['Accept', ...varyHeaders].join(', ') : BY_CALLER;
     this.keptApart = new Set([...HARMLESS_VARY, ...varyHeaders.map((name) => name.toLowerCase())]);
-    this.purgers = options ? createPurgers(runtime, options) : [];
+    this.purgers = options ? createPurgers(parts, options) : [];
   }
 
   async start(): Promise<void> {
@@ -55,18 +53,16 @@ export class Edge {
     await Promise.all(this.purgers.map((purger) => purger.stop()));
   }
 
-  /** For a response that another server sends. No validity means that nothing may be kept. */
+  /** The app's middleware may add a cookie or a `Vary` that no plugin can see. */
   headers(validity: Validity | undefined, method: string | undefined): CacheHeaders {
-    const now = this.runtime.engine.clock.now();
-    const headers = this.headersAt(now, this.unlessOvertaken(validity, method), method);
     // Apollo's integrations replace the Vary that a CORS layer has set.
-    return headers['vary'] ? { ...headers, vary: `${headers['vary']}, Origin` } : headers;
+    return validity && method === 'GET' ? { ...PRIVATE, vary: `${BY_CALLER}, Origin` } : NO_STORE;
   }
 
   /** Withdraws the validity of a response that could reach a CDN after its own purge. */
   unlessOvertaken(validity: Validity | undefined, method: string | undefined) {
     if (!validity || !this.provider || method !== 'GET' || validity.private) return validity;
-    const { clock, invalidations } = this.runtime.engine;
+    const { clock, invalidations } = this.parts.engine;
     const { tags, sequence, startedAt } = validity;
     const slow = tags.length > 0 && clock.now() - startedAt > SLOWEST_SHARED_MS;
     return slow || !invalidations.isCurrent({ tags, currentAt: sequence }) ? undefined : validity;
@@ -81,7 +77,7 @@ export class Edge {
   /** The headers of a response that is known to hold at `now`. */
   headersAt(now: number, validity: Validity | undefined, method: string | undefined): CacheHeaders {
     if (!validity || method !== 'GET') return NO_STORE;
-    const unknownVariant = this.runtime.vary.length > 0 && !this.options?.varyHeaders;
+    const unknownVariant = this.parts.roles.vary.length > 0 && !this.options?.varyHeaders;
     if (validity.private || unknownVariant) return PRIVATE;
     return this.sharedHeaders(validity, validity.expiresAt - now);
   }

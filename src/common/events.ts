@@ -18,7 +18,7 @@ export interface EngineEventMap {
   /** A poll found changes; the oldest was written `lagMs` ago. */
   polled: [transactions: number, lagMs: number];
   /** One call of a source's load function. */
-  loaded: [source: string, keys: number, ms: number];
+  loaded: [source: string, keys: number, ms: number, background: boolean];
   /** A batch waited for another replica's rebuild. */
   waited: [source: string, ms: number];
   shed: [source: string];

@@ -5,11 +5,18 @@ const MAX_KEY_LENGTH = 200;
 const SAFE = /^[\w.-]*$/;
 const UNSAFE = /[^\w.-]/g;
 
-const stringify = configure({ circularValue: TypeError, strict: true, bigint: true });
+const STRICT = { circularValue: TypeError, strict: true, bigint: true };
+const stringify = configure(STRICT);
+const stringifyInOrder = configure({ ...STRICT, deterministic: false });
 
 /** JSON with sorted properties and exact BigInts. It throws on a value that JSON would not show. */
 export function stableText(value: unknown): string {
   return stringify(value, refuseOpaque) ?? '';
+}
+
+/** The same with properties as they come, since their order can mean a sort order. */
+export function orderedText(value: unknown): string {
+  return stringifyInOrder(value, refuseOpaque) ?? '';
 }
 
 // A Map, a promise or a class with private fields prints as `{}`, the same as every other one.
@@ -26,10 +33,10 @@ export const digest = (text: string): string => hash('sha256', text, 'base64url'
 
 /**
  * A key as it appears in Redis: `42`, or `city=recife:page=1` for an object. Equal meanings give
- * the same text, and different ones never do.
+ * the same text, and different ones never do. With `inOrder`, the order of properties counts.
  */
-export function keyText(key: unknown): string {
-  const text = isRecord(key) ? recordText(key) : partText(key);
+export function keyText(key: unknown, inOrder = false): string {
+  const text = isRecord(key) ? recordText(key, inOrder) : partText(key, inOrder);
   return text.length > MAX_KEY_LENGTH ? `#${digest(text)}` : text;
 }
 
@@ -39,20 +46,20 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return prototype === Object.prototype || prototype === null;
 }
 
-function recordText(record: Record<string, unknown>): string {
+function recordText(record: Record<string, unknown>, inOrder: boolean): string {
   let text = '';
-  for (const name of Object.keys(record).sort()) {
+  for (const name of inOrder ? Object.keys(record) : Object.keys(record).sort()) {
     const part = record[name];
-    if (part !== undefined) text += `${text && ':'}${escape(name)}=${partText(part)}`;
+    if (part !== undefined) text += `${text && ':'}${escape(name)}=${partText(part, inOrder)}`;
   }
   return text || '~~';
 }
 
 // Ids arrive as text from GraphQL and as numbers from rows, so 7, 7n and "7" are one key.
-function partText(part: unknown): string {
+function partText(part: unknown, inOrder: boolean): string {
   if (typeof part === 'string') return escape(part);
   if (typeof part === 'number' || typeof part === 'bigint') return String(part);
-  return part === undefined ? '~' : `~${escape(stableText(part))}`;
+  return part === undefined ? '~' : `~${escape(inOrder ? orderedText(part) : stableText(part))}`;
 }
 
 function escape(text: string): string {

@@ -11,7 +11,8 @@ import { Journal } from './journal.js';
 import { Reader } from './reader.js';
 import type { Admission } from '../freshness/admission.js';
 import { ReadSet } from './read-set.js';
-import { Rebuilder, type RebuildLimit, type RedisTier } from './rebuilder.js';
+import { Rebuilder, type RedisTier } from './rebuilder.js';
+import { Slots, type RebuildLimit } from './slots.js';
 import { RedisBudget } from '../redis/budget.js';
 import type { RedisClient } from '../redis/client.js';
 import { RedisLink } from '../redis/link.js';
@@ -62,6 +63,7 @@ export class Engine {
   readonly memory: SegmentedLru<Entry>;
   readonly redis: RedisTier | undefined;
   readonly freshness: Freshness;
+  readonly slots: Slots;
   readonly reader: Reader;
   readonly catalog: Catalog | undefined;
   private readonly outbox: Outbox | undefined;
@@ -101,11 +103,11 @@ export class Engine {
       this.redis = { relay, store };
     }
     this.freshness = new Freshness(this.redis?.relay, this.outbox, invalidations, clock, events);
-    const limit = { concurrency: 32, queue: 1024, ...options.rebuilds };
+    this.slots = new Slots({ concurrency: 32, queue: 1024, ...options.rebuilds });
     this.reader = new Reader(
       this.memory,
       invalidations,
-      new Rebuilder(this.redis, stampedeProtection, limit, this.codec, clock, events),
+      new Rebuilder(this),
       (tags) => this.withTableTags(tags),
       stampedeProtection,
       clock,

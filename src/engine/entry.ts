@@ -1,4 +1,5 @@
 import type { Dependent } from '../freshness/invalidations.js';
+import type { Timing } from '../redis/store.js';
 
 /** How old a value its reader accepts, in milliseconds. */
 export interface Policy {
@@ -9,24 +10,14 @@ export interface Policy {
   readonly staleIfError: number;
 }
 
-/** An entry holds no expiry of its own, so that readers with different policies can share it. */
-export interface Timing {
-  /** When the query began. */
-  readonly loadedAt: number;
-  readonly loadMs: number;
-  /** From 0 to 1, drawn once, so that every replica agrees on when the entry expires. */
-  readonly chance: number;
-  /** When the value stops being true by itself. No stale window reaches past it. */
-  readonly cap: number;
-}
-
 export interface Entry extends Timing, Dependent {
   readonly key: string;
   /** What its source was asked for, if that is plain data, so that it can be asked again. */
   readonly argument?: unknown;
+  /** Shared by every reader, so a request gets a copy. */
   readonly value: unknown;
-  /** The value as a settled promise, made once for all the entry's hits. */
-  settled?: Promise<unknown>;
+  /** Kept for a value that can be copied only by decoding it again. */
+  readonly encoded?: string;
   /** Room for whoever counts the entry's reads. */
   mark?: unknown;
   readonly bytes: number;

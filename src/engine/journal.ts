@@ -7,6 +7,7 @@ export interface Dependency {
   readonly sequence: number;
 }
 
+const NOTHING = { tags: [], sequence: Infinity };
 const KEPT_READS = 4096;
 /** Past this many tags, a window is summed up by its tables. */
 const MAX_TAGS = 256;
@@ -27,6 +28,7 @@ export class Journal {
 
   /** All that was read since `from`, or undefined if some of it is not covered by tags. */
   since(from: number): Pick<Dependency, 'tags' | 'sequence'> | undefined {
+    if (from === this.position) return NOTHING;
     if (this.position - from > KEPT_READS) return undefined;
     const tags = new Set<string>();
     const tableTags = new Set<string>();

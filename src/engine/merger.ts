@@ -1,9 +1,10 @@
 import type { Clock } from '../common/clock.js';
-import type { Batch, Job, Rebuilder } from './rebuilder.js';
+import type { Batch, Miss } from './miss.js';
+import type { Rebuilder } from './rebuilder.js';
 import { RedisBudget } from '../redis/budget.js';
 import type { Source } from './source.js';
 
-const MAX_JOBS = 500;
+const MAX_KEYS = 500;
 
 /**
  * Joins the misses of concurrent requests, so that under load they share Redis round trips and
@@ -11,7 +12,7 @@ const MAX_JOBS = 500;
  */
 export class Merger {
   private readonly open = new Map<string, Batch>();
-  private readonly underWay = new Set<Job>();
+  private readonly underWay = new Set<Miss>();
 
   constructor(
     private readonly rebuilder: Rebuilder,
@@ -22,28 +23,28 @@ export class Merger {
     const { mergeKey } = source;
     if (mergeKey === undefined) return void this.rebuilder.fetch(source, batch);
 
-    const { jobs, budget } = batch;
+    const { misses, budget } = batch;
     let merged = this.open.get(mergeKey);
-    if (!merged || merged.jobs.length + jobs.length > MAX_JOBS) {
-      const started = (merged = { jobs: [], budget: new RedisBudget() });
+    if (!merged || merged.misses.length + misses.length > MAX_KEYS) {
+      const started = (merged = { misses: [], budget: new RedisBudget() });
       this.open.set(mergeKey, started);
       process.nextTick(() => void this.send(source, mergeKey, started));
     }
     merged.budget.shareWith(budget);
-    for (const job of jobs) {
-      const { finish } = job;
-      job.finish = (result) => {
-        this.underWay.delete(job);
+    for (const miss of misses) {
+      const { finish } = miss;
+      miss.finish = (result) => {
+        this.underWay.delete(miss);
         finish(result);
       };
-      merged.jobs.push(job);
+      merged.misses.push(miss);
     }
   }
 
   private async send(source: Source, mergeKey: string, merged: Batch): Promise<void> {
     if (this.underWay.size > 0) await this.clock.lull();
     if (this.open.get(mergeKey) === merged) this.open.delete(mergeKey);
-    for (const job of merged.jobs) this.underWay.add(job);
+    for (const miss of merged.misses) this.underWay.add(miss);
     await this.rebuilder.fetch(source, merged);
   }
 }

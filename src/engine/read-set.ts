@@ -19,7 +19,7 @@ export interface Read {
 export class ReadSet {
   readonly reads: Read[] = [];
   /** Tags that the result depends on beside those of its entries. */
-  readonly extraTags: string[] = [];
+  private readonly extraTags = new Set<string>();
   budget: RedisBudget;
   unsynced: boolean;
   /** The earliest time at which a part expires. */
@@ -31,6 +31,10 @@ export class ReadSet {
   queried = false;
   bypassed = false;
   stale = false;
+  /** Reads that are waiting for Redis, a flight or a source. */
+  waiting = 0;
+  /** Called when the last of them ends. */
+  onIdle: (() => void) | undefined;
 
   constructor(
     /** The point in the sequence of invalidations at which the request began to read. */
@@ -58,6 +62,14 @@ export class ReadSet {
     );
   }
 
+  addTags(tags: readonly string[]): void {
+    for (const tag of tags) this.extraTags.add(tag);
+  }
+
+  stopWaiting(): void {
+    if (--this.waiting === 0) this.onIdle?.();
+  }
+
   /** The result may be sent, but not kept. */
   forbidKeeping(): void {
     this.limit(0);
@@ -69,9 +81,10 @@ export class ReadSet {
     return [...tags];
   }
 
+  /** A hit reached no source. A bypass got nothing from the cache. A miss is all that lies between. */
   get outcome(): Outcome {
-    if (this.queried) return 'MISS';
-    if (this.bypassed) return 'BYPASS';
+    if (this.reads.length === 0) return 'BYPASS';
+    if (this.queried || this.bypassed) return 'MISS';
     return this.stale ? 'STALE' : 'HIT';
   }
 }

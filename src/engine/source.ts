@@ -1,5 +1,4 @@
-import type { Entry, Policy } from './entry.js';
-import type { MissCause, Tier } from './read-set.js';
+import type { Policy } from './entry.js';
 
 /** One value that a request asks for. */
 export interface Lookup<Key = unknown> {
@@ -13,7 +12,7 @@ export interface Lookup<Key = unknown> {
   readonly memoryOnly?: boolean;
 }
 
-/** Where values come from when no tier has them. */
+/** Where values come from when no tier has them. Each request has its own. */
 export interface Source<Key = unknown> {
   readonly name: string;
   /** The longest that any reader keeps this source's values, in milliseconds. */
@@ -22,30 +21,43 @@ export interface Source<Key = unknown> {
   readonly mergeKey?: string;
   /** Its arguments belong to one request, so entries must not hold on to them. */
   readonly transientArguments?: boolean;
-  /** Tags come from the key alone, so that their tokens can be read before the query. */
+  /** The tags that are known before the load. Others can be added by returning `Amended`. */
   tagsOf(argument: Key): readonly string[];
-  /** One value or Error for each argument, in order. */
-  load(args: readonly Key[]): Promise<readonly unknown[]>;
+  /**
+   * One value, `Amended`, `Unshareable` or Error for each argument, in order. `others` are the
+   * sources of the requests merged into this call. If it rejects, each of them loads by itself.
+   */
+  load(args: readonly Key[], others?: readonly Source<Key>[]): Promise<readonly unknown[]>;
   /** The time at which a value stops being true by itself. */
   capOf?(value: unknown): number | undefined;
 }
 
-export interface Found {
-  readonly entry: Entry;
-  readonly tier: Tier;
-  readonly cause?: MissCause;
-  /** The value cannot be encoded, so it belongs to the request that loaded it. */
-  readonly unshareable?: boolean;
+/** What a value turned out to depend on, beside its lookup's tags. */
+export interface Amendment {
+  readonly tags: readonly string[];
+  /** The value may be as old as this point in the sequence of invalidations, and as this time. */
+  readonly sequence: number;
+  readonly startedAt: number;
+  readonly cap: number;
 }
 
-export interface Failed {
-  readonly error: Error;
-  /** An expired entry, not invalidated, that Redis still held. */
-  readonly expired?: Entry;
+export class Amended {
+  constructor(
+    readonly value: unknown,
+    readonly amendment: Amendment,
+  ) {}
 }
 
-/** More rebuilds are waiting than the database can be asked for. */
-export class OverloadedError extends Error {
+/** A value for the request that loaded it, and for no other. */
+export class Unshareable {
+  constructor(readonly value: unknown) {}
+}
+
+/** The cache gave up on a load. Unlike a source's own errors, it holds for all who waited. */
+export class LoadAbandoned extends Error {}
+
+/** More loads are waiting than the source can be asked for. */
+export class OverloadedError extends LoadAbandoned {
   override name = 'OverloadedError';
   readonly extensions = {
     code: 'OVERLOADED',

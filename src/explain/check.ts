@@ -1,5 +1,5 @@
 import type { TagTemplate } from '../common/tags.js';
-import type { Inspectable } from '../graphql/inspectable.js';
+import type { AnyLoader } from '../graphql/loaders/loader.js';
 import type { Mistake } from '../graphql/policy/mistakes.js';
 import { reachableFields, type FieldPlan, type SchemaPlan } from '../graphql/policy/plan.js';
 import type { Invalidators } from './invalidators.js';
@@ -8,7 +8,7 @@ import type { Origins } from './origins.js';
 import type { Behaviour } from './probe.js';
 
 interface Evidence {
-  readonly cache: Inspectable;
+  readonly cache: { readonly loaders: ReadonlyMap<string, AnyLoader> };
   readonly plan: SchemaPlan;
   readonly origins: Origins;
   readonly invalidators: Invalidators;
@@ -46,13 +46,6 @@ export function findMistakes(evidence: Evidence): Mistake[] {
 
   for (const field of plan.fields.values()) {
     for (const tag of deadAmong(field.tags)) report(field, nothingInvalidates(tag));
-    if (!field.isRoot || field.served) continue;
-    const known = [...field.field.args.map(({ name }) => name), ...cache.runtime.vary];
-    for (const { source, names } of field.tags) {
-      for (const name of names.filter((one) => !known.includes(one))) {
-        report(field, `has the tag "${source}", but no argument "${name}"`);
-      }
-    }
   }
 
   for (const loader of cache.loaders.values()) {

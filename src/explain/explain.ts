@@ -11,7 +11,6 @@ import {
 import { Cache } from '../cache.js';
 import { worstStalenessMs, type CdnKind } from '../cdn/timing.js';
 import { reachableFields, type FieldPlan, type SchemaPlan } from '../graphql/policy/plan.js';
-import { scopeOf } from '../graphql/scope.js';
 import { findMistakes } from './check.js';
 import { describeUse } from './describe.js';
 import { Invalidators } from './invalidators.js';
@@ -54,15 +53,18 @@ export async function explain<Context extends object>(
   if (invalid) throw invalid;
 
   const plan = cache.inspect(schema);
-  const { runtime, loaders, edge } = cache;
+  const { engine, roles, loaders, caching: edge } = cache;
   const behaviours = await probeAll(cache, plan);
-  const invalidators = new Invalidators(plan, runtime.engine.tables, options.invalidated ?? []);
+  const invalidators = new Invalidators(plan, engine.tables, [
+    ...cache.invalidated.map(({ source }) => source),
+    ...(options.invalidated ?? []),
+  ]);
   const origins = new Origins(loaders, behaviours);
   const uses = new Uses(plan, origins, behaviours);
   const locator = new Locator(options.files ?? []);
 
   const cdn = options.cdn ?? edge.options;
-  const isShareable = runtime.vary.length === 0 || options.cdn || edge.options?.varyHeaders;
+  const isShareable = roles.vary.length === 0 || options.cdn || edge.options?.varyHeaders;
 
   /** How long a CDN shows a tagged value after a write, in a response with all of these fields. */
   function purgeMsOf(selected: readonly Use[]): number | undefined {
@@ -79,7 +81,7 @@ export async function explain<Context extends object>(
     const selected = isQuery ? uses.inOperation(document, node) : [];
     const isPrivate = !isQuery || selected.some((use) => use.private);
     const parts = selected.flatMap((use) => [use, ...use.origins]);
-    const isKept = parts.length > 0 && (!isPrivate || runtime.caller.length > 0);
+    const isKept = parts.length > 0 && (!isPrivate || roles.knowsCaller);
     const maxAge = isKept ? Math.min(...parts.map(({ policy }) => policy.maxAge)) : 0;
     const purgeMs = maxAge > 0 ? purgeMsOf(selected) : undefined;
     return {
@@ -112,13 +114,14 @@ async function probeAll<Context extends object>(cache: Cache<Context>, plan: Sch
   // `run` would open a real request, whose loaders do reach their sources.
   const { run } = cache;
   const stayInTrial: typeof run = async (context, task) => {
-    if (!scopeOf(context)) throw new Error('it calls cache.run with a context of its own');
+    if (!cache.operations.of(context))
+      throw new Error('it calls cache.run with a context of its own');
     return task(context);
   };
   Object.assign(cache, { run: stayInTrial });
   try {
     const probed = fields.map(
-      async (field) => [field, await probe(cache.runtime, plan.schema, field)] as const,
+      async (field) => [field, await probe(cache.operations, plan.schema, field)] as const,
     );
     return new Map<FieldPlan, Behaviour>(await Promise.all(probed));
   } finally {

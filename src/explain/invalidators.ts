@@ -1,5 +1,6 @@
 import type { FollowedTable } from '../postgres/follow-table.js';
-import { normalizeTag, parseTagTemplate, type TagTemplate } from '../common/tags.js';
+import { parseTagTemplate, type TagTemplate } from '../common/tags.js';
+import { canMatch } from '../graphql/policy/emitters.js';
 import type { SchemaPlan } from '../graphql/policy/plan.js';
 import type { Invalidator } from './report.js';
 
@@ -29,13 +30,7 @@ export class Invalidators {
   /** Each write has the tag as it spells it, so `event:{key}` and `event:{id}` are seen as one. */
   of(tag: TagTemplate): Invalidator[] {
     return this.all
-      .filter(({ template }) => fits(template, tag) || fits(tag, template))
+      .filter(({ template }) => canMatch(template, tag))
       .map(({ template, write }) => ({ tag: template.source, ...write }));
   }
-}
-
-/** A placeholder stands for one part of a tag, between colons. */
-function fits(tag: TagTemplate, { literals }: TagTemplate): boolean {
-  const escaped = literals.map((literal) => normalizeTag(literal).replace(/\W/g, '\\$&'));
-  return new RegExp(`^${escaped.join('[^:]*')}$`).test(normalizeTag(tag.source));
 }

@@ -1,11 +1,9 @@
 import { isLeafType } from 'graphql';
 import type { Policy } from '../engine/entry.js';
 import type { TagTemplate } from '../common/tags.js';
-import type { Loader } from '../graphql/loader.js';
+import type { AnyLoader } from '../graphql/loaders/loader.js';
 import type { FieldPlan } from '../graphql/policy/plan.js';
 import type { Behaviour } from './probe.js';
-
-type AnyLoader = Loader<never, never, unknown>;
 
 /** Something cached that a field's value is made from: a loader's entries, or a resolver's result. */
 export interface Origin {

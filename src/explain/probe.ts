@@ -1,12 +1,14 @@
 import type { GraphQLResolveInfo, GraphQLSchema } from 'graphql';
 import { within } from '../common/clock.js';
+import { isThenable } from '../common/thenable.js';
 import type { Policy } from '../engine/entry.js';
 import { asError, type Lookup } from '../engine/source.js';
-import { isThenable } from '../graphql/fields/resolution.js';
+import { isIncidental } from '../graphql/context/watch.js';
+import type { FieldScope } from '../graphql/fields/scope.js';
+import { Operation } from '../graphql/operation.js';
+import type { Operations } from '../graphql/operations.js';
+import { EMPTY_PLAN } from '../graphql/policy/operation-plan.js';
 import type { FieldPlan } from '../graphql/policy/plan.js';
-import { CacheRequest } from '../graphql/operation.js';
-import type { Runtime } from '../graphql/runtime.js';
-import { Scope } from '../graphql/scope.js';
 import { sampleArguments, Stubs } from './stubs.js';
 
 /** Stubs answer at once, so only a resolver that waits for something else takes this long. */
@@ -28,80 +30,65 @@ export class Behaviour {
   failure: string | undefined;
 }
 
-/** A request whose loaders give a stub, and never reach a tier or a source. */
-class TrialRequest extends CacheRequest {
-  constructor(
-    runtime: Runtime,
-    context: object,
-    private readonly seen: Behaviour,
-    private readonly value: unknown,
-  ) {
-    super(runtime, context, { unsynced: true, redisTicks: 0 });
-  }
+/** An operation whose context holds stubs, and whose loaders never reach a tier or a source. */
+function beginTrial(operations: Operations, seen: Behaviour, signedIn: boolean, found: boolean) {
+  const { roles, key } = operations;
+  const stubs = new Stubs();
+  let operation: Operation | undefined;
+  const context = new Proxy(
+    {},
+    {
+      get(_, name) {
+        if (name === key) return operation;
+        if (typeof name === 'symbol' || isIncidental(name)) return undefined;
+        // Until the operation exists, it is only finding its caller.
+        const role = operation ? operation.use.roleOf(name) : 'caller';
+        if (role === 'vary' || roles.of(name) === 'vary') return stubs.data;
+        if (role === 'caller' && operation) seen.callerReads.add(name);
+        if (role === 'caller') return signedIn ? stubs.data : null;
+        if (role === 'service') seen.usesService = true;
+        else seen.undeclaredReads.add(name);
+        return stubs.service;
+      },
+    },
+  );
+  const admission = { unsynced: true, redisTicks: 0 };
+  const request = { plan: EMPTY_PLAN, context, credentials: {}, admission, arrivedAt: 0 };
+  const trial = (operation = new Operation(operations, { kind: 'query', ...request }));
 
-  override read<Key>(name: string, { policy, argument }: Lookup<Key>): Promise<unknown> {
-    const keys = this.seen.loads.get(name)?.keys ?? [];
+  trial.batches.read = <Key>(batch: string, { policy, argument }: Lookup<Key>) => {
+    const [name = ''] = batch.split(' ');
+    const keys = seen.loads.get(name)?.keys ?? [];
     keys.push(argument);
-    this.seen.loads.set(name, { policy, keys });
-    return Promise.resolve(this.value);
-  }
-
-  override bypass<Key>(name: string, want: Lookup<Key>): Promise<unknown> {
-    this.reading.forbidKeeping();
-    return this.read(name, want);
-  }
-}
-
-class TrialScope extends Scope {
-  constructor(
-    request: CacheRequest,
-    field: FieldPlan,
-    private readonly seen: Behaviour,
-    private readonly stubs: Stubs,
-  ) {
-    super(request, field);
-  }
-
-  override get(context: object, name: string | symbol): unknown {
-    const value = super.get(context, name);
-    if (typeof name === 'symbol') return value;
-    const isService = this.request.runtime.roles.get(name) === 'service';
-    this.seen.usesService ||= isService;
-    return isService || this.seen.undeclaredReads.has(name) ? this.stubs.service : value;
-  }
-
-  protected override readCaller(name: string): void {
-    this.seen.callerReads.add(name);
-  }
-
-  protected override readUndeclared(name: string): void {
-    this.seen.undeclaredReads.add(name);
-  }
+    seen.loads.set(name, { policy, keys });
+    return Promise.resolve(found ? stubs.data : null);
+  };
+  trial.batches.bypass = (name, lookup, createSource) => {
+    trial.readSet.forbidKeeping();
+    return trial.batches.read(name, lookup, createSource);
+  };
+  return { trial, stubs };
 }
 
 /** Runs a field's resolver on stand-in data: signed in and out, with rows found and not found. */
 export async function probe(
-  runtime: Runtime,
+  operations: Operations,
   schema: GraphQLSchema,
   field: FieldPlan,
 ): Promise<Behaviour> {
   const seen = new Behaviour();
 
   async function run(args: Record<string, unknown>, signedIn: boolean, found: boolean) {
-    const stubs = new Stubs();
-    const context = Object.fromEntries([
-      ...runtime.caller.map((name) => [name, signedIn ? stubs.data : null]),
-      ...runtime.vary.map((name) => [name, stubs.data]),
-    ]) as object;
-    const request = new TrialRequest(runtime, context, seen, found ? stubs.data : null);
-    const scope = new TrialScope(request, field, seen, stubs);
+    const { trial, stubs } = beginTrial(operations, seen, signedIn, found);
+    const scope = trial.fields.enter(field, field.policy, undefined);
     const info = infoOf(schema, field, scope);
-    const result = field.field.resolve?.(stubs.data, args, scope.context, info);
+    const resolve = field.field.resolve ?? (() => undefined);
+    const result = trial.fields.call(scope, resolve, stubs.data, args, info);
     seen.waits ||= isThenable(result);
     // Lists may hold promises, whose failures must not go unhandled.
     const value: unknown = await result;
     if (Array.isArray(value)) await Promise.all(value);
-    seen.forbidsKeeping = (seen.forbidsKeeping ?? true) && request.reading.expiresAt === 0;
+    seen.forbidsKeeping = (seen.forbidsKeeping ?? true) && trial.readSet.expiresAt === 0;
     // The other runs leave early, and so say little of what a resolver can do.
     seen.finished ||= signedIn && found;
   }
@@ -124,7 +111,7 @@ export async function probe(
   return seen;
 }
 
-function infoOf(schema: GraphQLSchema, { field, parent }: FieldPlan, cacheControl: Scope) {
+function infoOf(schema: GraphQLSchema, { field, parent }: FieldPlan, cacheControl: FieldScope) {
   const info: Partial<GraphQLResolveInfo> = {
     schema,
     fieldName: field.name,

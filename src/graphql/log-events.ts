@@ -1,11 +1,12 @@
 import { asError } from '../engine/source.js';
-import type { Runtime } from './runtime.js';
+import type { EngineEvents } from '../common/events.js';
+import type { Logger } from '../common/logger.js';
+import type { MistakeLog } from './policy/mistakes.js';
 
 /** Logs each change in the cache's health once, however often it is retried. */
-export function logEvents(runtime: Runtime): void {
-  const { engine, logger } = runtime;
+export function logEvents(events: EngineEvents, logger: Logger, mistakes: MistakeLog): void {
   let redisAway = false;
-  engine.events.on('redis', (state, cause) => {
+  events.on('redis', (state, cause) => {
     if (state === 'open' && !redisAway) {
       logger.warn(`Redis is not in use until it recovers: ${describe(cause)}`);
       redisAway = true;
@@ -14,19 +15,19 @@ export function logEvents(runtime: Runtime): void {
       redisAway = false;
     }
   });
-  engine.events.on('outbox', (state, cause = 'it is slow to answer') => {
+  events.on('outbox', (state, cause = 'it is slow to answer') => {
     if (state === 'failing') logger.warn(`The outbox cannot be read: ${describe(cause)}`);
     else logger.info('The outbox is being read again.');
   });
-  engine.events.on('table', (table, problem) => {
+  events.on('table', (table, problem) => {
     if (problem) logger.warn(`Table "${table}" is not being cached. ${problem}`);
     else logger.info(`Table "${table}" is no longer in doubt.`);
   });
-  engine.events.on('coarse', (table, problem) =>
+  events.on('coarse', (table, problem) =>
     logger.warn(`A write to table "${table}" may now invalidate all of it. ${problem}`),
   );
-  engine.events.on('unencodable', (source, cause) =>
-    runtime.report({
+  events.on('unencodable', (source, cause) =>
+    mistakes.report({
       coordinate: source,
       message: `its values are not cached (${describe(cause)}); return plain data, or name the class in the types option`,
     }),

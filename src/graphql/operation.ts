@@ -1,151 +1,211 @@
-import DataLoader from 'dataloader';
-import type { Policy } from '../engine/entry.js';
-import type { Admission } from '../freshness/admission.js';
+import type { AsyncLocalStorage } from 'node:async_hooks';
+import type { GraphQLError } from 'graphql';
+import type { Engine } from '../engine/engine.js';
+import type { Entry } from '../engine/entry.js';
 import type { Outcome, ReadSet } from '../engine/read-set.js';
-import { RedisBudget } from '../redis/budget.js';
-import type { Source, Lookup } from '../engine/source.js';
-import type { FieldPlan } from './policy/plan.js';
-import type { Runtime } from './runtime.js';
-import { Scope } from './scope.js';
+import type { Admission } from '../freshness/admission.js';
+import { isBadValue } from './bad-values.js';
+import { Batches } from './batches.js';
+import { ContextUse, type ReadListener, type SeenObjects } from './context/context-use.js';
+import type { ContextRoles, Credentials } from './context/roles.js';
+import { FieldScopes } from './fields/scopes.js';
+import { locationOf, type MistakeLog } from './policy/mistakes.js';
+import type { OperationPlan } from './policy/operation-plan.js';
+import { Validity } from './validity.js';
+import { Writes } from './writes.js';
 
-/** How long, and for whom, a finished response holds. */
-export interface Validity {
-  /** When the request began to read, by the clock and in the sequence of invalidations. */
-  readonly startedAt: number;
-  readonly sequence: number;
-  readonly private: boolean;
-  readonly tags: readonly string[];
-  readonly expiresAt: number;
-  readonly staleWhileRevalidateUntil: number;
-  readonly staleIfErrorUntil: number;
+/**
+ * A `task` is the work of `cache.run`. A `subscription` is one event, which may come before its
+ * write has settled, and so reads from the sources.
+ */
+export type OperationKind = 'query' | 'mutation' | 'subscription' | 'task';
+
+/** What all the operations of one cache share. */
+export interface OperationParts {
+  readonly engine: Engine;
+  readonly enabled: boolean;
+  readonly roles: ContextRoles;
+  readonly seen: SeenObjects;
+  readonly mistakes: MistakeLog;
+  /** Present only with a pool, since it slows every promise in the process. */
+  readonly asyncContext: AsyncLocalStorage<Operation | undefined> | undefined;
+  readonly listener: { executed(operation: Operation): void } | undefined;
 }
 
-/** Lists its tags only when asked, since many responses are neither kept nor sent to a CDN. */
-class ReadValidity implements Validity {
-  readonly startedAt: number;
-  readonly sequence: number;
-  readonly private: boolean;
-  readonly expiresAt: number;
-  readonly staleWhileRevalidateUntil: number;
-  readonly staleIfErrorUntil: number;
-  private source: ReadSet | string[];
-
-  constructor(reading: ReadSet, isPrivate: boolean) {
-    this.startedAt = reading.startedAt;
-    this.sequence = reading.sequence;
-    this.private = isPrivate;
-    this.expiresAt = reading.expiresAt;
-    this.staleWhileRevalidateUntil = reading.staleWhileRevalidateUntil;
-    this.staleIfErrorUntil = reading.staleIfErrorUntil;
-    this.source = reading;
-  }
-
-  get tags(): readonly string[] {
-    return Array.isArray(this.source) ? this.source : (this.source = this.source.tags());
-  }
+export interface OperationRequest {
+  readonly kind: OperationKind;
+  readonly plan: OperationPlan;
+  /** This operation's own object, which its resolvers get. */
+  readonly context: object;
+  readonly credentials: Credentials;
+  readonly admission: Admission;
+  /** From `performance.now()`. */
+  readonly arrivedAt: number;
 }
 
-/** One GraphQL operation's dealings with the cache. */
-export class CacheRequest {
-  readonly reading: ReadSet;
-  readonly varyKey: string;
-  /** The context that execution starts with. */
-  readonly root: Scope;
-  private = false;
-  isMutation = false;
-  private hasSettled = false;
-  private readonly scopes = new Map<FieldPlan, Scope>();
-  private dataLoaders: Map<string, DataLoader<Lookup, unknown, string>> | undefined;
+const ADVICE = {
+  caller: (name: string) => `reads the caller (context.${name}) but is public; add scope: PRIVATE`,
+  undeclared: (name: string) =>
+    `reads context.${name}, so it is not cached; list "${name}" under caller, vary or services`,
+  request: (name: string) =>
+    `reads context.${name}, which is listed under services but knows the caller, so it is not cached; copy what it needs into a caller or vary property`,
+};
+
+/** One GraphQL operation's dealings with the cache, from `begin` to `finish`. */
+export class Operation {
+  readonly kind: OperationKind;
+  readonly context: object;
+  readonly credentials: Credentials;
+  readonly arrivedAt: number;
+  readonly readSet: ReadSet;
+  readonly use: ContextUse;
+  readonly fields: FieldScopes;
+  readonly batches: Batches;
+  /** Present for a mutation that must settle. */
+  readonly writes: Writes | undefined;
+  /** Where the journal stood when it began. */
+  readonly journalPosition: number;
+  finished = false;
+  /** Set by `finish`, if the response may be kept. */
+  validity: Validity | undefined;
+  private copies: Map<Entry, unknown> | undefined;
 
   constructor(
-    readonly runtime: Runtime,
-    readonly context: object,
-    admission: Admission,
+    private readonly parts: OperationParts,
+    { kind, plan, context, credentials, admission, arrivedAt }: OperationRequest,
   ) {
-    this.reading = runtime.engine.begin(admission);
-    this.varyKey = runtime.varyKey(context);
-    this.root = new Scope(this);
-  }
+    const { engine, roles, seen } = parts;
+    this.kind = kind;
+    this.context = context;
+    this.credentials = credentials;
+    this.arrivedAt = arrivedAt;
+    const readSet = (this.readSet = engine.begin(admission));
+    this.journalPosition = engine.journal.position;
+    this.use = new ContextUse(context, credentials, roles, seen, this.noteRead);
+    this.fields = new FieldScopes(this, context, plan.beneathPrivate);
+    this.batches = new Batches(engine.reader, readSet, this.copyOf, this.onlyReads);
+    const settles = kind === 'mutation' && !plan.writeBehind;
+    this.writes = settles ? new Writes(engine.freshness, readSet) : undefined;
 
-  /** The first use of a field narrows the response to that field's policy. */
-  scopeFor(field: FieldPlan, policy: Policy): Scope {
-    let scope = this.scopes.get(field);
-    if (scope?.policy !== policy) {
-      scope = new Scope(this, field, policy);
-      this.scopes.set(field, scope);
-      if (field.private) this.private = true;
-      if (!field.inherits) this.reading.limit(this.reading.startedAt + policy.maxAge, policy);
+    this.use.private = plan.private;
+    for (const { policy, defaulted } of plan.properties) {
+      readSet.limit(readSet.startedAt + policy.maxAge, policy);
+      this.fields.usedDefault ||= defaulted;
     }
-    return scope;
   }
 
-  /** Reads through the tiers, in a batch with the other reads of this tick. */
-  read<Key>(name: string, want: Lookup<Key>, createSource: () => Source<Key>): Promise<unknown> {
-    return this.batch(name, want, () => {
-      const source = createSource();
-      return (wants) => this.runtime.engine.reader.read(source, wants, this.reading);
-    });
+  get onlyReads(): boolean {
+    return this.kind === 'query' || this.kind === 'task';
   }
 
-  /** Reads from the source alone, in a batch likewise. */
-  bypass<Key>(name: string, want: Lookup<Key>, createSource: () => Source<Key>): Promise<unknown> {
-    this.reading.bypassed = true;
-    this.reading.forbidKeeping();
-    return this.batch(`bypass ${name}`, want, () => {
-      const source = createSource();
-      return (wants) => source.load(wants.map(({ argument }) => argument));
-    });
-  }
-
-  clearLoaders(): void {
-    this.dataLoaders = undefined;
-  }
-
-  /** Makes the writes committed so far visible, to this request and to every later one. */
-  async settle(tags: readonly string[] = []): Promise<void> {
-    const { freshness } = this.runtime.engine;
-    // On a busy replica, the waits of many writes would add up to a timeout of a healthy Redis.
-    if (this.hasSettled) this.reading.budget = new RedisBudget();
-    this.hasSettled = true;
-    const { budget } = this.reading;
-    await (tags.length > 0 ? freshness.invalidate(tags, budget) : freshness.settle(budget));
-    this.reading.unsynced = freshness.unsynced;
-    this.clearLoaders();
+  /**
+   * A mutation neither reads nor fills the cache, since its transaction may be open. `@writeBehind`
+   * is its author's word that it may. A context that has outlived its operation reads nothing either.
+   */
+  get usesCache(): boolean {
+    if (!this.parts.enabled || this.finished || this.use.changedVary) return false;
+    return this.onlyReads || (this.kind === 'mutation' && !this.writes);
   }
 
   get outcome(): Outcome {
-    if (this.isMutation || !this.runtime.enabled) return 'BYPASS';
-    for (const { field, awaited, usedLoader } of this.scopes.values()) {
-      // A resolver that waited, but not for a loader, has asked a source of its own.
-      if (awaited && !usedLoader && !field?.served) this.reading.bypassed = true;
-    }
-    return this.reading.outcome;
+    return this.kind === 'mutation' ? 'BYPASS' : this.readSet.outcome;
   }
 
-  /** Undefined if the response may not be kept. Ask only about one with no errors. */
-  validity(): Validity | undefined {
-    const { reading, runtime } = this;
-    const { expiresAt } = reading;
-    if (this.isMutation || !runtime.enabled || reading.unsynced) return undefined;
-    if (expiresAt <= reading.startedAt || expiresAt === Infinity) return undefined;
-    if (this.private && runtime.caller.length === 0) return undefined;
-    return new ReadValidity(reading, this.private);
-  }
+  /** This operation's own copy of an entry's value, the same each time. */
+  readonly copyOf = (entry: Entry): unknown => {
+    if (typeof entry.value !== 'object') return entry.value;
+    let copy = (this.copies ??= new Map()).get(entry);
+    if (copy === undefined) this.copies.set(entry, (copy = this.parts.engine.codec.copy(entry)));
+    return copy;
+  };
 
-  private batch<Key>(
-    name: string,
-    want: Lookup<Key>,
-    createBatchLoad: () => DataLoader.BatchLoadFn<Lookup<Key>, unknown>,
-  ): Promise<unknown> {
-    this.dataLoaders ??= new Map();
-    let loader = this.dataLoaders.get(name);
-    if (!loader) {
-      loader = new DataLoader(createBatchLoad() as DataLoader.BatchLoadFn<Lookup, unknown>, {
-        cacheKeyFn: ({ key, policy, newerThan = '' }) =>
-          `${policy.maxAge} ${policy.staleWhileRevalidate} ${policy.staleIfError} ${newerThan} ${key}`,
+  /** The key of the caller for a private result, or undefined if none may be kept. */
+  privateKey(): string | undefined {
+    const { roles, mistakes } = this.parts;
+    if (!roles.knowsCaller) return undefined;
+    if (this.use.callerKey === undefined) {
+      mistakes.report({
+        coordinate: 'The caller',
+        message:
+          'is not plain data, or is set only while resolving, so private results are not cached; make it in the context function, with a toJSON method if it is a class',
       });
-      this.dataLoaders.set(name, loader);
     }
-    return loader.load(want);
+    return this.use.callerKey;
   }
+
+  /** Executes within this operation's async context, which is how the pool knows of it. */
+  run<T>(execute: () => T): T {
+    const { asyncContext } = this.parts;
+    return asyncContext ? asyncContext.run(this, execute) : execute();
+  }
+
+  /** The same for the rest of the calling code, where a server gives no way to wrap execution. */
+  enter(): void {
+    this.parts.asyncContext?.enterWith(this);
+  }
+
+  /** Call it as soon as execution ends. A mutation must then `settle` before it is answered. */
+  finish(errors?: readonly GraphQLError[]): void {
+    if (this.finished) return;
+    if (errors) this.fail(errors);
+    else if (this.kind === 'query' && this.usesCache) this.validity = this.judge();
+    this.finished = true;
+    this.parts.listener?.executed(this);
+  }
+
+  /** Makes a mutation's writes visible everywhere. Call it last, after the app's own commit. */
+  settle(): Promise<void> | undefined {
+    return this.writes?.settle();
+  }
+
+  private judge(): Validity | undefined {
+    const { readSet, use } = this;
+    const { expiresAt, startedAt, sequence } = readSet;
+    if (readSet.unsynced || use.unkeepable) return undefined;
+    if (expiresAt <= startedAt || expiresAt === Infinity) return undefined;
+
+    const isPrivate = use.private || this.fields.usedDefault;
+    if (isPrivate) use.callerHolds();
+    if (isPrivate && this.privateKey() === undefined) return undefined;
+
+    const journaled = this.parts.engine.journal.since(this.journalPosition);
+    if (!journaled) return undefined;
+    readSet.addTags(journaled.tags);
+    const since = Math.min(sequence, journaled.sequence);
+    return new Validity(readSet, since, isPrivate || use.hasConditions);
+  }
+
+  /** An entry that cannot be sent is evicted, so that its error does not outlive the bad row. */
+  private fail(errors: readonly GraphQLError[]): void {
+    // A load that failed leaves no read behind, and must not pass for a hit.
+    this.readSet.bypassed = true;
+    const names = new Set(errors.filter(isBadValue).flatMap(({ path = [] }) => path));
+    if (names.size === 0) return;
+    const prefixes = [...this.fields.named([...names])].flatMap((scope) => scope.keyPrefixes);
+    const suspects = this.readSet.reads
+      .map(({ entry }) => entry)
+      .filter(({ key }) => prefixes.some((prefix) => key.startsWith(prefix)));
+    this.parts.engine.reader.evict(suspects);
+  }
+
+  private noteRead: ReadListener = (kind, name) => {
+    const scope = this.fields.current;
+    if (this.kind !== 'query' || this.finished) return;
+    if (!scope) {
+      // Where several fields are at work, a property that stops caching is still worth naming.
+      const matters = kind !== 'caller' && this.readSet.expiresAt > this.readSet.startedAt;
+      if (matters)
+        this.parts.mistakes.report({ coordinate: 'A resolver', message: ADVICE[kind](name) });
+      return;
+    }
+    const { field, policy } = scope;
+    if (policy.maxAge === 0) return;
+    if (kind === 'caller' && (scope.private || field.inherits || field.defaulted)) return;
+    const location = locationOf(field.field);
+    this.parts.mistakes.report({
+      coordinate: field.coordinate,
+      message: ADVICE[kind](name),
+      location,
+    });
+  };
 }

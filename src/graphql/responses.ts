@@ -1,28 +1,25 @@
-import type { Dependent } from '../freshness/invalidations.js';
 import { nonce } from '../common/nonce.js';
 import { SegmentedLru } from '../common/segmented-lru.js';
-import type { Observer, Usage } from '../operator/observer.js';
-import type { CacheRequest, Validity } from './operation.js';
-import type { Runtime } from './runtime.js';
+import type { Engine } from '../engine/engine.js';
+import type { Dependent } from '../freshness/invalidations.js';
+import { meets, type Condition } from './context/context-use.js';
+import type { ContextRoles, Credentials } from './context/roles.js';
+import type { Operation } from './operation.js';
+import type { OperationListener } from './operations.js';
+import type { Validity } from './validity.js';
 
-/** A finished response. Its body is UTF-8 bytes in a latin1 string, which Node sends in one write. */
-export interface Answer {
-  readonly body: string;
-  readonly contentType: string;
-  readonly validity: Validity | undefined;
-}
-
-export interface KeptAnswer extends Answer, Dependent {
-  readonly refreshAt: number;
+/** A finished response. Each host keeps the body in the form that it sends. */
+export interface KeptResponse<Body = unknown> extends Dependent {
+  readonly body: Body;
+  readonly validity: Validity;
+  readonly conditions: readonly Condition[];
   readonly bytes: number;
-  readonly usage: Usage;
+  /** For the listener, with each hit. */
+  readonly usage: unknown;
   wasHit: boolean;
-  /** The headers of a hit, made once and used until `headersUntil`. */
-  headers: string[] | undefined;
-  headersUntil: number;
 }
 
-/** Stands where a shared answer would, and says under what name each caller's own is kept. */
+/** Stands where a shared response would, and says under what name each caller's own is kept. */
 interface PerCaller {
   readonly name: string;
   readonly bytes: number;
@@ -30,88 +27,100 @@ interface PerCaller {
 
 const OVERHEAD_BYTES = 700;
 const BYTES_PER_TAG = 48;
-/** The share of doubtful answers that is kept. A request that recurs soon gets in all the same. */
 const ADMITTED_SHARE = 1 / 8;
 
 /** Finished responses, kept until a tag that they read is invalidated or a part is due. */
-export class Memo {
-  readonly answers: SegmentedLru<KeptAnswer | PerCaller>;
+export class ResponseCache {
+  readonly store: SegmentedLru<KeptResponse | PerCaller>;
   private full = false;
 
   constructor(
-    private readonly runtime: Runtime,
-    private readonly observer: Observer,
+    private readonly engine: Pick<Engine, 'memoryBytes' | 'events' | 'invalidations' | 'clock'>,
+    private readonly roles: ContextRoles,
+    private readonly listening: { readonly listener: OperationListener | undefined },
   ) {
-    const { memoryBytes, events } = runtime.engine;
-    this.answers = new SegmentedLru(memoryBytes / 4, () => {
+    const { memoryBytes, events } = engine;
+    this.store = new SegmentedLru(memoryBytes / 4, () => {
       this.full = true;
       events.emit('evicted', 'responses');
     });
     events.on('cleared', () => {
-      this.answers.clear();
+      this.store.clear();
       this.full = false;
     });
   }
 
-  /** An answer that never read the caller serves everyone; any other, only its own caller. */
-  find(key: string, context: object, now: number): KeptAnswer | undefined {
-    let kept = this.answers.get(key);
+  /**
+   * `request` is all that the client sent, in any form that begins with a mark of its host. Call it
+   * with an admission that is not `unsynced`, and before `begin`.
+   */
+  find<Body>(request: string, context: object, credentials: Credentials, now: number) {
+    let kept = this.store.get(keyOf(this.roles.varyKey(context), request));
     if (kept && 'name' in kept) {
-      const own = this.callerKey(kept, context);
-      kept = own === undefined ? undefined : this.answers.get(own);
+      const caller = this.roles.callerKey(context, credentials);
+      kept = caller === undefined ? undefined : this.store.get(ownKeyOf(kept, caller));
     }
-    if (!kept || 'name' in kept || now >= kept.refreshAt) return undefined;
-    if (!this.runtime.engine.invalidations.isCurrent(kept)) return undefined;
+    if (!kept || 'name' in kept || now >= kept.validity.refreshAt) return undefined;
+    if (!this.engine.invalidations.isCurrent(kept) || !meets(context, kept.conditions)) {
+      return undefined;
+    }
     kept.wasHit = true;
-    return kept;
+    return kept as KeptResponse<Body>;
   }
 
-  /** With a context, the answer is kept for that caller alone. */
-  keep(
-    requestKey: string,
-    context: object | undefined,
-    { body, contentType, validity }: Answer,
-    request: CacheRequest,
+  /**
+   * Keeps a finished operation's response, if it may be kept. `perCaller` is for a host whose hits
+   * skip code that could depend on the caller. `make` gives the body and its size, or undefined.
+   */
+  keep<Body>(
+    request: string,
+    operation: Operation,
+    perCaller: boolean,
+    make: () => { body: Body; bytes: number } | undefined,
   ): void {
+    const { validity, use } = operation;
     if (!validity) return;
-    const key = context ? this.callerKey(this.perCaller(requestKey), context) : requestKey;
-    if (key === undefined || !this.admits(key)) return;
-    const { tags } = validity;
-    const { sequence, refreshAt } = request.reading;
-    const kept: KeptAnswer = {
-      body,
-      contentType,
+    let key = keyOf(use.varyKey, request);
+    if (perCaller || validity.private) {
+      if (use.callerKey === undefined) return;
+      key = ownKeyOf(this.markPerCaller(key), use.callerKey);
+    }
+    if (!this.admits(key)) return;
+    const { tags, sequence } = validity;
+    const dependent = { tags, currentAt: sequence };
+    const made = this.engine.invalidations.isCurrent(dependent) && make();
+    if (!made) return;
+    this.store.set(key, {
+      body: made.body,
       validity,
+      conditions: use.conditions(),
       tags,
-      currentAt: sequence,
-      refreshAt,
-      bytes: OVERHEAD_BYTES + key.length + body.length + tags.length * BYTES_PER_TAG,
-      usage: this.observer.usageOf(request),
+      currentAt: dependent.currentAt,
+      bytes: OVERHEAD_BYTES + key.length + made.bytes + tags.length * BYTES_PER_TAG,
+      usage: this.listening.listener?.usageOf(operation),
       wasHit: false,
-      headers: undefined,
-      headersUntil: 0,
-    };
-    if (this.runtime.engine.invalidations.isCurrent(kept)) this.answers.set(key, kept);
+    });
   }
 
-  /** Answers that are kept and never used are costly garbage, and each collection delays requests. */
+  /**
+   * A response that is kept and never used is costly garbage. So if the last one under this key
+   * went unused, or there is no room, only one in eight is kept. One that recurs soon gets in.
+   */
   private admits(key: string): boolean {
-    const previous = this.answers.peek(key);
+    const previous = this.store.peek(key);
     const isPromising = previous ? 'name' in previous || previous.wasHit : !this.full;
-    return isPromising || this.runtime.engine.clock.random() < ADMITTED_SHARE;
+    return isPromising || this.engine.clock.random() < ADMITTED_SHARE;
   }
 
-  private perCaller(key: string): PerCaller {
-    const known = this.answers.peek(key);
+  private markPerCaller(key: string): PerCaller {
+    const known = this.store.peek(key);
     if (known && 'name' in known) return known;
     const marker = { name: nonce(), bytes: OVERHEAD_BYTES + key.length };
-    this.answers.set(key, marker);
+    this.store.set(key, marker);
     return marker;
   }
-
-  // Request keys begin with a digit, so no request can be written to look like a caller's key.
-  private callerKey({ name }: PerCaller, context: object): string | undefined {
-    const caller = this.runtime.callerKey(context);
-    return caller === undefined ? undefined : `@${name} ${caller}`;
-  }
 }
+
+// A vary key has no "@" and no space, so no request can be written to look like another's key.
+const keyOf = (varyKey: string, request: string) => (varyKey ? `${varyKey} ${request}` : request);
+const ownKeyOf = ({ name }: PerCaller, caller: string) => `@${name} ${caller}`;

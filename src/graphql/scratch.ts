@@ -1,6 +1,5 @@
 import { keyText } from '../common/keys.js';
-import type { Runtime } from './runtime.js';
-import { scopeOf } from './scope.js';
+import type { Operations } from './operations.js';
 
 export interface ScratchOptions {
   name: string;
@@ -11,16 +10,16 @@ export interface ScratchOptions {
 /** Values that live in Redis alone, such as a write not yet flushed. They may vanish at any time. */
 export class Scratch<Context extends object, Value> {
   constructor(
-    private readonly runtime: Runtime,
+    private readonly operations: Operations,
     private readonly options: ScratchOptions,
   ) {}
 
   /** Does nothing while Redis is away. */
   async set(context: Context, key: unknown, value: Value): Promise<void> {
-    const { engine } = this.runtime;
+    const { engine } = this.operations;
     const text = engine.codec.encode(value);
     const ms = Math.ceil(this.options.maxAge * 1000);
-    const budget = scopeOf(context)?.request.reading.budget;
+    const budget = this.operations.of(context)?.readSet.budget;
     await engine.tryRedis(
       (redis) => redis.set(this.redisKey(context, key), text, 'PX', ms),
       budget,
@@ -29,20 +28,20 @@ export class Scratch<Context extends object, Value> {
 
   /** No tag covers the value, so a response that reads one is not kept. */
   async get(context: Context, key: unknown): Promise<Value | undefined> {
-    const { engine } = this.runtime;
-    const scope = scopeOf(context);
-    scope?.noteLoader();
-    const reading = scope?.request.reading;
-    reading?.forbidKeeping();
+    const { engine } = this.operations;
+    const readSet = this.operations.of(context)?.readSet;
+    if (readSet) readSet.waiting++;
     const text = await engine.tryRedis(
       (redis) => redis.get(this.redisKey(context, key)),
-      reading?.budget,
+      readSet?.budget,
     );
+    readSet?.stopWaiting();
+    this.operations.forbidKeeping(context);
     return text ? (engine.codec.decode(text) as Value) : undefined;
   }
 
   private redisKey(context: Context, key: unknown): string {
-    const { runtime, options } = this;
-    return `${runtime.engine.prefix}:scratch:${options.name}:${runtime.varyKey(context)}${keyText(key)}`;
+    const { operations, options } = this;
+    return `${operations.engine.prefix}:scratch:${options.name}:${operations.roles.varyKey(context)}${keyText(key)}`;
   }
 }

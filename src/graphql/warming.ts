@@ -1,11 +1,12 @@
 import { asError } from '../engine/source.js';
-import type { Runtime } from './runtime.js';
+import type { Logger } from '../common/logger.js';
+import type { Engine } from '../engine/engine.js';
 
 const LEASE_MS = 30_000;
 
 /** Runs the warmers at start-up and whenever Redis returns, on the replica that takes the lease. */
 export function startWarming(
-  { engine, enabled, logger }: Runtime,
+  { engine, enabled, logger }: { engine: Engine; enabled: boolean; logger: Logger },
   warmers: (() => Promise<unknown>)[],
   stopping: AbortSignal,
 ) {

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Entry } from '../engine/entry.js';
 import { isRecord } from '../common/keys.js';
-import type { Inspectable } from '../graphql/inspectable.js';
+import type { Inspectable } from './inspectable.js';
 import { plainName } from '../common/plain-name.js';
-import { CacheRequest } from '../graphql/operation.js';
+import type { Operation } from '../graphql/operation.js';
 import { isTableTag, loaderOf } from './sources.js';
 import type { Footprint } from './traffic.js';
 
@@ -31,7 +31,7 @@ export class Audit {
   due = false;
   private busy = false;
   /** A finished response has no context, so it borrows the services of the latest request. */
-  private latest: Pick<CacheRequest, 'context' | 'varyKey'> | undefined;
+  private latest: { context: object; varyKey: string } | undefined;
   private readonly stopping = new AbortController();
 
   constructor(
@@ -48,16 +48,16 @@ export class Audit {
     this.stopping.abort();
   }
 
-  executed({ context, varyKey, reading, isMutation }: CacheRequest): void {
-    if (isMutation) return;
+  executed({ context, use: { varyKey }, readSet, kind }: Operation): void {
+    if (kind !== 'query') return;
     this.latest = { context, varyKey };
-    const read = this.due ? pick(reading.reads) : undefined;
+    const read = this.due ? pick(readSet.reads) : undefined;
     if (read && read.tier !== 'source') this.begin(read.entry, context);
   }
 
   hit({ marks, varyKey }: Footprint): void {
     const key = pick(marks.flatMap(({ shadow }) => shadow ?? []))?.key;
-    const entry = key && this.cache.runtime.engine.memory.peek(key);
+    const entry = key && this.cache.engine.memory.peek(key);
     if (entry && this.latest?.varyKey === varyKey) this.begin(entry, this.latest.context);
   }
 
@@ -66,12 +66,11 @@ export class Audit {
     if (entry.tags.length === 0 || entry.argument === undefined) return;
     const loader = loaderOf(this.cache, entry.key);
     if (!loader || loader.approximate) return;
-    const { runtime } = this.cache;
+    const { codec } = this.cache.engine;
     const load = async () => {
-      const request = new CacheRequest(runtime, context, { unsynced: true, redisTicks: 0 });
-      const [value] = await loader.sourceFor(request).load([entry.argument as never]);
+      const value = await loader.loadUncached(context, entry.argument as never);
       if (value instanceof Error) throw value;
-      return runtime.engine.codec.decode(runtime.engine.codec.encode(value));
+      return codec.decode(codec.encode(value));
     };
     this.due = false;
     this.busy = true;
@@ -85,7 +84,7 @@ export class Audit {
   }
 
   private async judge(entry: Entry, load: () => Promise<unknown>): Promise<Verdict> {
-    const { clock, freshness, invalidations } = this.cache.runtime.engine;
+    const { clock, freshness, invalidations } = this.cache.engine;
     const truth = await load();
     if (isDeepStrictEqual(truth, entry.value)) return 'fresh';
     const [expected, cached] = [truth, entry.value].map((value) => this.followedPart(value));
@@ -104,7 +103,7 @@ export class Audit {
   private followedPart(value: unknown): unknown {
     if (Array.isArray(value)) return value.map((item) => this.followedPart(item));
     if (!isRecord(value)) return value;
-    const ignored = this.cache.runtime.engine.tables.flatMap(({ ignore }) => ignore.map(plainName));
+    const ignored = this.cache.engine.tables.flatMap(({ ignore }) => ignore.map(plainName));
     return Object.fromEntries(
       Object.entries(value)
         .filter(([name]) => !ignored.includes(plainName(name)))
@@ -113,7 +112,7 @@ export class Audit {
   }
 
   private async evict(entry: Entry, source: string): Promise<void> {
-    const { freshness, invalidations } = this.cache.runtime.engine;
+    const { freshness, invalidations } = this.cache.engine;
     const own = entry.tags.filter((tag) => !isTableTag(this.cache, tag));
     const tags = own.length > 0 ? own : entry.tags;
     this.onViolation(source, tags);

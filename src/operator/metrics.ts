@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Inspectable } from '../graphql/inspectable.js';
+import type { Inspectable } from './inspectable.js';
 import type { Audit } from './audit.js';
 import { Latencies, LATENCY_BOUNDS } from './latencies.js';
 import { readRedisStats, type MemoryUse } from './redis-stats.js';
@@ -58,8 +58,8 @@ export class Metrics {
   }
 
   ownMemory(): Record<'entries' | 'responses', MemoryUse> {
-    const { memory } = this.cache.runtime.engine;
-    const { answers } = this.cache.memo;
+    const { memory } = this.cache.engine;
+    const answers = this.cache.responses.store;
     const { entries, responses } = this.evictions;
     return {
       entries: { bytes: memory.bytes, limitBytes: memory.maxBytes, evictions: entries },
@@ -68,12 +68,12 @@ export class Metrics {
   }
 
   async text(): Promise<string> {
-    this.redis = await readRedisStats(this.cache.runtime.engine);
+    this.redis = await readRedisStats(this.cache.engine);
     return this.registry.metrics();
   }
 
   private followLoads(): void {
-    const { events } = this.cache.runtime.engine;
+    const { events } = this.cache.engine;
     const loads = this.histogram('load_duration_seconds', 'Calls of a load function.', ['source']);
     const waits = this.histogram('lock_wait_seconds', "Waits for another replica's load.", []);
     const loadedKeys = this.counter('loaded_keys_total', 'Keys loaded, refreshes included.', [
@@ -96,7 +96,7 @@ export class Metrics {
   }
 
   private followCoherence(): void {
-    const { engine } = this.cache.runtime;
+    const { engine } = this.cache;
     const lag = this.histogram(
       'invalidation_lag_seconds',
       'Age of the oldest write that a poll found.',
@@ -124,7 +124,7 @@ export class Metrics {
   }
 
   private followMemory(): void {
-    this.cache.runtime.engine.events.on('evicted', (store) => this.evictions[store]++);
+    this.cache.engine.events.on('evicted', (store) => this.evictions[store]++);
     const byStore = (figure: keyof MemoryUse) => () =>
       Object.entries({ ...this.ownMemory(), redis: this.redis }).flatMap(([store, use]): Sample[] =>
         !use || (figure === 'limitBytes' && use.limitBytes === 0) ? [] : [[use[figure], store]],
@@ -143,8 +143,8 @@ export class Metrics {
       byStore('evictions'),
     );
     this.collected('memory_items', 'Items held in this process.', ['store'], () => [
-      [this.cache.runtime.engine.memory.count, 'entries'],
-      [this.cache.memo.answers.count, 'responses'],
+      [this.cache.engine.memory.count, 'entries'],
+      [this.cache.responses.store.count, 'responses'],
     ]);
   }
 

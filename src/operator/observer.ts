@@ -1,5 +1,5 @@
-import type { Inspectable } from '../graphql/inspectable.js';
-import type { CacheRequest } from '../graphql/operation.js';
+import type { Inspectable } from './inspectable.js';
+import type { Operation } from '../graphql/operation.js';
 import { Access, type Header } from './access.js';
 import { createListener, type OperatorListener } from './routes.js';
 import { traceOf } from './trace.js';
@@ -50,20 +50,22 @@ export class Observer {
   }
 
   /** The entries to add to a traced response's `extensions`. */
-  trace(request: CacheRequest): Record<string, unknown> {
-    return this.watch ? { cache: traceOf(request, this.watch.privacy) } : {};
+  trace(request: Operation): Record<string, unknown> {
+    return this.watch
+      ? { cache: traceOf(request, this.watch.privacy, this.cache.engine.clock.now()) }
+      : {};
   }
 
-  /** Called once for each executed operation. `arrivedAt` is from `performance.now()`. */
-  executed(request: CacheRequest, arrivedAt: number): void {
+  /** Called once for each executed operation. */
+  executed(request: Operation): void {
     const { watch } = this;
     if (!watch) return;
-    watch.metrics.latencies.answered(request.outcome, arrivedAt);
+    watch.metrics.latencies.answered(request.outcome, request.arrivedAt);
     watch.audit.executed(request);
     watch.traffic.executed(request);
   }
 
-  usageOf(request: CacheRequest): Usage {
+  usageOf(request: Operation): Usage {
     return this.watch?.traffic.footprintOf(request);
   }
 
@@ -72,7 +74,7 @@ export class Observer {
     const { watch } = this;
     if (!watch || !usage) return;
     watch.metrics.latencies.answered('HIT', arrivedAt);
-    watch.traffic.hit(usage, this.cache.runtime.engine.clock.now());
+    watch.traffic.hit(usage, this.cache.engine.clock.now());
     if (watch.audit.due) watch.audit.hit(usage);
   }
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { digest } from '../common/keys.js';
 import type { Read } from '../engine/read-set.js';
 import { normalizeTag } from '../common/tags.js';
-import type { Inspectable } from '../graphql/inspectable.js';
+import type { Inspectable } from './inspectable.js';
 import { hintOf } from '../graphql/policy/hints.js';
 import { isTableTag, loaderOf, sourceOf } from './sources.js';
 
@@ -87,14 +87,14 @@ export class Privacy {
   }
 
   private families(): Map<string, Visibility> {
-    const { plan, loaders, runtime } = this.cache;
+    const { plan, loaders, engine } = this.cache;
     if (this.known || !plan) return this.known ?? new Map();
     this.known = new Map();
     const declare = (templates: readonly { literals: readonly string[] }[], as: Visibility) => {
       for (const { literals } of templates)
         this.note(familyOf(normalizeTag(literals[0] ?? '')), as);
     };
-    for (const { tags } of runtime.engine.tables) {
+    for (const { tags } of engine.tables) {
       declare(
         tags.map(({ template }) => template),
         'unread',

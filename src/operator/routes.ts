@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import readBody from 'raw-body';
 import { asError } from '../engine/source.js';
-import { NEVER_KEEP } from '../cdn/cdn.js';
+import { NEVER_KEEP } from '../hosts/host.js';
 import type { Access } from './access.js';
 import { BadRequest } from './purge.js';
 import type { Watch } from './watch.js';
@@ -114,7 +114,7 @@ export function createListener(watch: Watch, access: Access): OperatorListener {
   function explain(error: unknown): Reply {
     if (error instanceof BadRequest)
       return json({ error: error.message }, error.status, { connection: 'close' });
-    watch.cache.runtime.logger.warn(`An operator's request failed: ${asError(error).stack}`);
+    watch.cache.logger.warn(`An operator's request failed: ${asError(error).stack}`);
     return json({ error: "The request failed. The server's log says why." }, 500);
   }
 

@@ -1,4 +1,4 @@
-import type { Inspectable } from '../graphql/inspectable.js';
+import type { Inspectable } from './inspectable.js';
 
 /** The loader that an entry's key belongs to: the one with the longest name that begins it. */
 export function loaderOf({ loaders }: Inspectable, key: string) {
@@ -14,6 +14,6 @@ export function sourceOf(cache: Inspectable, key: string): string {
   return loaderOf(cache, key)?.name ?? key.split(':', 2)[1] ?? '';
 }
 
-export function isTableTag({ runtime }: Inspectable, tag: string): boolean {
-  return runtime.engine.tables.some(({ ownTag }) => ownTag === tag);
+export function isTableTag({ engine }: Inspectable, tag: string): boolean {
+  return engine.tables.some(({ ownTag }) => ownTag === tag);
 }

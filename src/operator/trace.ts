@@ -1,13 +1,12 @@
 import { expiryOf } from '../engine/entry.js';
-import type { CacheRequest } from '../graphql/operation.js';
+import type { Operation } from '../graphql/operation.js';
 import type { Privacy } from './privacy.js';
 
 const MAX_READS = 1000;
 
 /** What one request read, from where, and why. It names entries and never shows their values. */
-export function traceOf(request: CacheRequest, privacy: Privacy) {
-  const { reads } = request.reading;
-  const now = request.runtime.engine.clock.now();
+export function traceOf(request: Operation, privacy: Privacy, now: number) {
+  const { reads } = request.readSet;
   const seen = new Set<string>();
   const distinct = reads.filter(({ entry, policy }) => {
     const name = `${policy.label} ${entry.loadedAt} ${entry.key}`;
@@ -17,7 +16,7 @@ export function traceOf(request: CacheRequest, privacy: Privacy) {
   for (const read of listed) privacy.learn(read);
   return {
     outcome: request.outcome,
-    scope: request.private ? 'PRIVATE' : 'PUBLIC',
+    scope: request.use.private || request.fields.usedDefault ? 'PRIVATE' : 'PUBLIC',
     reads: listed.map((read) => ({
       field: read.policy.label,
       key: privacy.key(read),

@@ -1,7 +1,7 @@
 import type { Entry, Policy } from '../engine/entry.js';
 import type { MissCause, Read, Tier } from '../engine/read-set.js';
-import type { Inspectable } from '../graphql/inspectable.js';
-import type { CacheRequest } from '../graphql/operation.js';
+import type { Inspectable } from './inspectable.js';
+import type { Operation } from '../graphql/operation.js';
 import { KeySample } from './key-sample.js';
 import type { Privacy } from './privacy.js';
 import { Shadow, type Reader } from './shadow.js';
@@ -65,13 +65,13 @@ export class Traffic {
     private readonly fleet: Sharing,
   ) {}
 
-  executed({ reading: { reads, startedAt } }: CacheRequest): void {
+  executed({ readSet: { reads, startedAt } }: Operation): void {
     for (const read of reads) this.record(read, startedAt);
   }
 
   /** For a request that `executed` has just counted. */
-  footprintOf({ reading, varyKey }: CacheRequest): Footprint {
-    const marks = reading.reads.map((read): Mark => {
+  footprintOf({ readSet, use: { varyKey } }: Operation): Footprint {
+    const marks = readSet.reads.map((read): Mark => {
       const [field, { mark }] = [this.fieldOf(read), read.entry as Marked];
       return mark?.field === field ? mark : { field, shadow: mark?.shadow ?? null };
     });
@@ -154,7 +154,7 @@ export class Traffic {
     let shadow = sample.shadows.get(key);
     if (shadow) shadow.read(read, field, now);
     else {
-      shadow = new Shadow(this.cache.runtime.engine, read, field, sample.weight, now);
+      shadow = new Shadow(this.cache.engine, read, field, sample.weight, now);
       sample.add(shadow);
       this.learn(read, field, source);
     }

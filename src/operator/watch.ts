@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { asError } from '../engine/source.js';
-import type { Inspectable } from '../graphql/inspectable.js';
+import type { Inspectable } from './inspectable.js';
 import { Audit } from './audit.js';
 import { addUp, sum } from './counts.js';
 import { Fleet, type Snapshot } from './fleet.js';
@@ -41,7 +41,7 @@ export class Watch {
     readonly cache: Inspectable,
     { auditsPerMinute = 30 }: WatchOptions,
   ) {
-    const { engine, logger } = cache.runtime;
+    const { engine, logger } = cache;
     if (!(auditsPerMinute >= 0 && auditsPerMinute <= 6000)) {
       throw new TypeError(`Expected auditsPerMinute from 0 to 6000, but got ${auditsPerMinute}.`);
     }
@@ -81,18 +81,18 @@ export class Watch {
 
   /** Undefined until the cache has started. */
   async report(): Promise<Report | undefined> {
-    const { plan, runtime } = this.cache;
+    const { plan, engine } = this.cache;
     if (!plan) return undefined;
     const own = this.snapshot();
     const [others, redisMemory] = await Promise.all([
       this.fleet.others(this.name),
-      readRedisStats(runtime.engine),
+      readRedisStats(engine),
     ]);
     return { ...combine(plan, own, others), redisMemory, recent: this.recent.list(this.privacy) };
   }
 
   purge(body: unknown): Promise<PurgeResult> {
-    const { engine } = this.cache.runtime;
+    const { engine } = this.cache;
     const { privacy } = this;
     const target: PurgeTarget = {
       tagsInMemory: () => {
@@ -136,20 +136,20 @@ export class Watch {
     this.nextStep = setTimeout(() => {
       this.scheduleStep();
       this.endStep(at).catch((error: unknown) =>
-        this.cache.runtime.logger.warn(`Statistics were lost: ${asError(error).message}`),
+        this.cache.logger.warn(`Statistics were lost: ${asError(error).message}`),
       );
     }, at - Date.now()).unref();
   }
 
   private sweep(): void {
-    const now = this.cache.runtime.engine.clock.now();
+    const now = this.cache.engine.clock.now();
     for (const sample of this.traffic.samples.values()) sample.forgetIdle(now);
     // Reading the fleet is what removes the snapshots of replicas that are gone.
     void this.fleet.others(this.name);
   }
 
   private snapshot(): Snapshot {
-    const { engine } = this.cache.runtime;
+    const { engine } = this.cache;
     const { metrics } = this;
     const watchedSeconds = (engine.clock.now() - this.startedAt) / 1000;
     const forecasts = this.traffic

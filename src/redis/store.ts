@@ -1,4 +1,3 @@
-import type { Timing } from '../engine/entry.js';
 import { nonce } from '../common/nonce.js';
 import type { RedisBudget } from './budget.js';
 import type { RedisLink, Script } from './link.js';
@@ -6,28 +5,46 @@ import type { RedisLink, Script } from './link.js';
 export const LOCK_MS = 2000;
 const ITEMS_PER_TURN = 500;
 
+/** An entry holds no expiry of its own, so that readers with different policies can share it. */
+export interface Timing {
+  /** When the query began. */
+  readonly loadedAt: number;
+  readonly loadMs: number;
+  /** From 0 to 1, drawn once, so that every replica agrees on when the entry expires. */
+  readonly chance: number;
+  /** When the value stops being true by itself. No stale window reaches past it. */
+  readonly cap: number;
+}
+
 export interface StoredEntry extends Timing {
+  /** Tags that the entry gained while loading. Their tokens are stored with it. */
+  readonly gainedTags: readonly string[];
   readonly encoded: string;
 }
 
-interface Wanted {
+interface Tagged {
   readonly key: string;
   readonly tags: readonly string[];
 }
 
+/** What Redis holds for one key. */
 export interface Stamped {
   readonly key: string;
   /** The epoch and the tokens of the entry's tags, as they were before any query. */
   readonly stamp: string;
   /** Present only if it carries that stamp. */
   readonly stored: StoredEntry | undefined;
+  /** When the entry with that stamp was loaded, whether or not it still counts; or -1. */
+  readonly seenAt: number;
   readonly invalidated: boolean;
 }
 
 export interface Fill {
-  readonly lookup: Stamped;
+  readonly stamped: Stamped;
   /** With no entry, the lock is only released. */
   readonly entry?: StoredEntry;
+  /** The tokens of the entry's gained tags. */
+  readonly tokens?: ReadonlyMap<string, string>;
   readonly ttl: number;
 }
 
@@ -103,74 +120,95 @@ export class RedisStore {
 
   /** Reads entries and their tokens together. Tokens are made to outlive `retention`. */
   lookUp(
-    wanted: readonly Wanted[],
+    entries: readonly Tagged[],
     epoch: string,
     retention: number,
     budget: RedisBudget,
   ): Promise<Stamped[]> {
-    return inTurns(wanted, (part) => this.lookUpAtOnce(part, epoch, retention, budget));
+    return inTurns(entries, (part) => this.lookUpAtOnce(part, epoch, retention, budget));
   }
 
   private async lookUpAtOnce(
-    wanted: readonly Wanted[],
+    entries: readonly Tagged[],
     epoch: string,
     retention: number,
     budget: RedisBudget,
   ): Promise<Stamped[]> {
     const { link } = this;
-    const tags = [...new Set(wanted.flatMap((want) => want.tags))];
     const [tokens, texts] = await link.wait(
       budget,
       Promise.all([
-        link.bySlot(tags.map(this.tokenKey), String, (keys) =>
-          this.claimScript([...keys], [nonce(), retention + LOCK_MS]),
-        ),
-        link.bySlot(wanted.map(this.entryKey), String, (keys) => link.client.mget([...keys])),
+        this.claim([...new Set(entries.flatMap(({ tags }) => tags))], retention),
+        link.bySlot(entries.map(this.entryKey), String, (keys) => link.client.mget([...keys])),
       ]),
-      wanted.length,
+      entries.length,
     );
-    const tokenOf = new Map(tags.map((tag, index) => [tag, tokens[index]]));
-    return wanted.map(({ key, tags }, index) => {
+    const tokenOf = new Map(tokens);
+    const found = entries.map(({ key, tags }, index) => {
       const stamp = `${epoch},${tags.map((tag) => tokenOf.get(tag)).join()}|`;
       const text = texts[index];
-      const stored = text?.startsWith(stamp) ? parseEntry(text.slice(stamp.length)) : undefined;
-      return { key, stamp, stored, invalidated: Boolean(text) && !stored };
+      const parsed = text?.startsWith(stamp) ? parseEntry(text.slice(stamp.length)) : undefined;
+      return { key, stamp, text, parsed };
+    });
+
+    // Only an entry itself knows the tags that it gained, so their tokens take a second trip.
+    const gained = found.flatMap(({ parsed }) => parsed?.gainedTags ?? []);
+    const present = gained.length > 0 ? await this.takeTokens(gained, retention, budget) : tokenOf;
+    return found.map(({ key, stamp, text, parsed }) => {
+      const counts = parsed?.gainedTags.every((tag, at) => present.get(tag) === parsed.tokens[at]);
+      const stored = counts ? parsed : undefined;
+      const seenAt = parsed?.loadedAt ?? -1;
+      return { key, stamp, stored, seenAt, invalidated: Boolean(text) && !stored };
     });
   }
 
-  lock(lookups: readonly Stamped[], owner: string, budget: RedisBudget): Promise<LockResult[]> {
+  /** Each tag's token. A tag that has none is given one. */
+  async takeTokens(tags: readonly string[], retention: number, budget: RedisBudget) {
+    const take = (part: readonly string[]) =>
+      this.link.wait(budget, this.claim(part, retention), part.length);
+    return new Map(await inTurns([...new Set(tags)], take));
+  }
+
+  private async claim(tags: readonly string[], retention: number): Promise<[string, string][]> {
+    const tokens = await this.link.bySlot(tags.map(this.tokenKey), String, (keys) =>
+      this.claimScript([...keys], [nonce(), retention + LOCK_MS]),
+    );
+    return tags.map((tag, index) => [tag, tokens[index] ?? '']);
+  }
+
+  lock(stamps: readonly Stamped[], owner: string, budget: RedisBudget): Promise<LockResult[]> {
     const lock = (group: readonly Stamped[]) =>
       this.lockScript(group.flatMap(this.entryAndLockKeys), [
         owner,
-        ...group.flatMap(({ stamp, stored }) => [stamp, stored?.loadedAt ?? -1]),
+        ...group.flatMap(({ stamp, seenAt }) => [stamp, seenAt]),
       ]);
-    return inTurns(lookups, (part) =>
+    return inTurns(stamps, (part) =>
       this.link.wait(budget, this.link.bySlot(part, this.entryKey, lock), part.length),
     );
   }
 
-  renew(lookups: readonly Stamped[], owner: string): Promise<unknown> {
+  renew(stamps: readonly Stamped[], owner: string): Promise<unknown> {
     const renew = (group: readonly Stamped[]) =>
       this.renewScript(
         group.map(this.lockKey),
         group.map(({ stamp }) => stamp + owner),
       );
-    return inTurns(lookups, (part) => this.link.bySlot(part, this.entryKey, renew));
+    return inTurns(stamps, (part) => this.link.bySlot(part, this.entryKey, renew));
   }
 
   /** Stores entries and releases their locks. With no owner, it stores them regardless. */
   fill(fills: readonly Fill[], owner: string | undefined): Promise<unknown> {
     const fill = (group: readonly Fill[]) =>
       this.fillScript(
-        group.flatMap(({ lookup }) => this.entryAndLockKeys(lookup)),
-        group.flatMap(({ lookup: { stamp }, entry, ttl }) => [
+        group.flatMap(({ stamped }) => this.entryAndLockKeys(stamped)),
+        group.flatMap(({ stamped: { stamp }, entry, tokens, ttl }) => [
           owner ? stamp + owner : '',
-          entry && ttl > 0 ? stamp + formatEntry(entry) : '',
+          entry && ttl > 0 ? stamp + formatEntry(entry, tokens) : '',
           ttl,
         ]),
       );
     return inTurns(fills, (part) =>
-      this.link.bySlot(part, ({ lookup }) => this.entryKey(lookup), fill),
+      this.link.bySlot(part, ({ stamped }) => this.entryKey(stamped), fill),
     );
   }
 
@@ -182,13 +220,21 @@ export class RedisStore {
     );
   }
 
+  deleteEntries(keys: readonly string[]): Promise<unknown> {
+    const { link } = this;
+    const remove = async (group: readonly string[]) => [await link.client.del([...group])];
+    const entryKeys = keys.map((key) => this.entryKey({ key }));
+    return inTurns(entryKeys, (part) => link.bySlot(part, String, remove));
+  }
+
   private readonly tokenKey = (tag: string) => `${this.prefix}:tag:${tag}`;
   private readonly entryKey = ({ key }: { key: string }) => `${this.prefix}:${this.version}:${key}`;
   // The braces put a lock in its entry's hash slot.
-  private readonly lockKey = (lookup: Stamped) => `${this.prefix}:lock:{${this.entryKey(lookup)}}`;
-  private readonly entryAndLockKeys = (lookup: Stamped) => [
-    this.entryKey(lookup),
-    this.lockKey(lookup),
+  private readonly lockKey = (stamped: Stamped) =>
+    `${this.prefix}:lock:{${this.entryKey(stamped)}}`;
+  private readonly entryAndLockKeys = (stamped: Stamped) => [
+    this.entryKey(stamped),
+    this.lockKey(stamped),
   ];
 }
 
@@ -204,12 +250,18 @@ async function inTurns<Item, Reply>(
   return replies;
 }
 
-function formatEntry({ loadedAt, loadMs, chance, cap, encoded }: StoredEntry): string {
-  return `${loadedAt} ${loadMs} ${chance} ${cap}\n${encoded}`;
+/** Three lines: the timing, the gained tags with their tokens (most often empty), and the value. */
+function formatEntry(entry: StoredEntry, tokens: Fill['tokens']): string {
+  const { loadedAt, loadMs, chance, cap, gainedTags, encoded } = entry;
+  const gained = [gainedTags, gainedTags.map((tag) => tokens?.get(tag))];
+  const gainedLine = gainedTags.length > 0 ? JSON.stringify(gained) : '';
+  return `${loadedAt} ${loadMs} ${chance} ${cap}\n${gainedLine}\n${encoded}`;
 }
 
-function parseEntry(text: string): StoredEntry {
-  const end = text.indexOf('\n');
-  const [loadedAt = 0, loadMs = 0, chance = 0, cap = 0] = text.slice(0, end).split(' ').map(Number);
-  return { loadedAt, loadMs, chance, cap, encoded: text.slice(end + 1) };
+function parseEntry(text: string): StoredEntry & { tokens: readonly string[] } {
+  const [timing = '', gained = ''] = text.split('\n', 2);
+  const [loadedAt = 0, loadMs = 0, chance = 0, cap = 0] = timing.split(' ').map(Number);
+  const [gainedTags = [], tokens = []] = gained ? (JSON.parse(gained) as string[][]) : [];
+  const encoded = text.slice(timing.length + gained.length + 2);
+  return { loadedAt, loadMs, chance, cap, gainedTags, tokens, encoded };
 }

@@ -198,7 +198,7 @@ describe('behind a CDN that purges by tag', () => {
     expect(new Keys('other').toPurge('a:1')).not.toContain(keys.toPurge('a:1')[0]);
   });
 
-  test('another Apollo integration gets the same headers', async () => {
+  test('the plugin alone cannot see what middleware adds, and shares nothing', async () => {
     const { apollo } = await shopBehind(fastly.options);
     const { headers } = await apollo.executeHTTPGraphQLRequest({
       httpGraphQLRequest: {
@@ -209,9 +209,9 @@ describe('behind a CDN that purges by tag', () => {
       },
       context: async () => ({}),
     });
-    expect(headers.get('cache-control')).toBe('public, max-age=0, s-maxage=600');
-    expect(headers.get('surrogate-key')).toContain('product.');
-    expect(headers.get('vary')).toBe('Accept, Origin');
+    expect(headers.get('cache-control')).toBe(PRIVATE);
+    expect(headers.has('surrogate-key')).toBe(false);
+    expect(headers.get('vary')).toBe(`${BY_CALLER}, Origin`);
   });
 });
 

@@ -2,9 +2,10 @@ import { beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { systemClock } from '../../src/common/clock.js';
 import { Outbox } from '../../src/postgres/outbox.js';
 import { Edge } from '../../src/cdn/cdn.js';
+import { createCache } from '../../src/index.js';
 import { EVERYTHING, Keys } from '../../src/cdn/keys.js';
 import { worstStalenessMs } from '../../src/cdn/timing.js';
-import { Runtime } from '../../src/graphql/runtime.js';
+
 import { createClient, type Database, eventually } from '../support/index.js';
 import { listen, shopDatabase, startShop, tables } from './shop.js';
 import { startCloudflare, startFastly, startFrontDoor } from './stand-ins.js';
@@ -21,7 +22,9 @@ beforeAll(async () => {
 });
 beforeEach(async () => {
   time = 0;
-  await db.sql('DELETE FROM frescor_cache.followers; UPDATE frescor_cache.pruning SET pruned_through = NULL');
+  await db.sql(
+    'DELETE FROM frescor_cache.followers; UPDATE frescor_cache.pruning SET pruned_through = NULL',
+  );
 });
 
 const change = (...tags: string[]) => new Outbox(db.sql, 'test').write(tags);
@@ -36,7 +39,7 @@ async function replica(cdn: any, sql = db.sql) {
   const logs: string[] = [];
   const log = (line: string) => void logs.push(line);
   const clock = { ...systemClock, now };
-  const runtime = new Runtime({ sql, tables, clock, logger: { info: log, warn: log } });
+  const runtime = createCache({ sql, tables, clock, logger: { info: log, warn: log } });
   const purger = new Edge(runtime, cdn).purgers[0]!;
   await purger.step();
   return Object.assign(purger, { logs });
@@ -297,6 +300,6 @@ describe('in a running server', () => {
     await eventually(() => expect(waiting).toBe(1));
     await createClient(shop.url).data('mutation { touch }');
     await shop.cache.invalidate(['product:2']);
-    expect([waiting, shop.cache.edge.purgers[0]!.failures]).toEqual([1, 0]);
+    expect([waiting, shop.cache.caching.purgers[0]!.failures]).toEqual([1, 0]);
   });
 });

@@ -8,7 +8,7 @@ const LOCAL = 'http://127.0.0.1:1';
 const sql = async () => [];
 const fastly = { provider: 'fastly', serviceId: 'svc', token: 'token', apiUrl: LOCAL };
 const purgersOf = (env: Record<string, string>) =>
-  createCache({ sql, ...cdnOptions(env) }).edge.purgers;
+  createCache({ sql, ...cdnOptions(env) }).caching.purgers;
 
 test('each CDN is set up from the environment', () => {
   const common = { CDN_TOKEN: 'token', CDN_API_URL: LOCAL };

@@ -73,6 +73,7 @@ export async function startShop(
     sql: db.sql,
     tables,
     caller: 'token',
+    invalidated: ['secret'],
     logger: quiet,
     ...options,
   });

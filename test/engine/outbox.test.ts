@@ -101,7 +101,9 @@ test.each([
 
 describe('pruning', () => {
   const age = (seconds: number) =>
-    servers.db.sql(`UPDATE frescor_cache.pruning SET taken_at = now() - interval '${seconds} seconds'`);
+    servers.db.sql(
+      `UPDATE frescor_cache.pruning SET taken_at = now() - interval '${seconds} seconds'`,
+    );
 
   test('keeps a row for a minute at least, and then deletes it', async () => {
     await pruneNow(servers.db);

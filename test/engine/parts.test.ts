@@ -69,13 +69,19 @@ describe('the codec', () => {
     expect(back).toStrictEqual({ value });
   });
 
-  test('freezes what requests share, cycles included', () => {
+  test('gives each request a copy of its own, cycles included', () => {
     const row: any = { list: [{ n: 1 }] };
     row.self = row;
-    const back = roundTrip(row);
-    expect(back.self).toBe(back);
-    expect(() => back.list[0].n++).toThrow(TypeError);
-    expect(() => back.list.push(1)).toThrow(TypeError);
+    for (const original of [row, { list: [{ n: 1 }], at: new Date(5) }]) {
+      const value = roundTrip(original);
+      const entry = { value, encoded: codec.isPlain(value) ? undefined : codec.encode(value) };
+      const copy: any = codec.copy(entry);
+      copy.list[0].n++;
+      copy.list.push(1);
+      copy.at?.setTime(6);
+      expect(copy.self).toBe(original.self && copy);
+      expect(codec.copy(entry)).toStrictEqual(original);
+    }
   });
 });
 

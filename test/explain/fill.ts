@@ -28,7 +28,7 @@ export async function fill(redis: RedisServer, count: number, bytes: number, tag
     keyOf: (row) => row.id,
   });
   const sdl = 'type Query { row: Row } type Row @cacheControl(maxAge: 3600) { id: ID }';
-  const { engine } = cache.runtime;
+  const { engine } = cache;
   neverTimeOut(engine);
   await cache.start(makeExecutableSchema({ typeDefs: [directives, sdl] }));
   await untilRedisIs('trusted', engine);

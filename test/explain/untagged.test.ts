@@ -24,6 +24,9 @@ it('lists at start-up the cached fields that no tag covers', async () => {
   }
   const lines: string[] = [];
   const log = (line: string) => void lines.push(line);
-  await startServer({ typeDefs, resolvers }, { logger: { info: log, warn: log } });
+  await startServer(
+    { typeDefs, resolvers },
+    { invalidated: ['books', 'book:{id}'], logger: { info: log, warn: log } },
+  );
   expect(lines).toEqual([expect.stringMatching(/TTL alone: Query.ranking, Book.views$/)]);
 });

@@ -356,10 +356,10 @@ describe('races and faults behind Varnish', () => {
     await warm(price);
     purges.refuse();
     await db.sql('UPDATE products SET price = 5 WHERE id = 1');
-    await eventually(() => expect(shop.cache.edge.purgers[0]!.failures).toBeGreaterThan(1));
+    await eventually(() => expect(shop.cache.caching.purgers[0]!.failures).toBeGreaterThan(1));
     expect(await priceAt(price)).toBe(100);
 
-    await shop.cache.edge.stop();
+    await shop.cache.caching.stop();
     await startShop(db, { cdn });
     purges.restore();
     await eventually(async () => expect(await priceAt(price)).toBe(5));
@@ -384,7 +384,7 @@ describe('races and faults behind Varnish', () => {
     const inFlight = priceAt(late);
     await eventually(() => expect(held).toBeDefined());
     await db.sql('UPDATE products SET price = 5 WHERE id = 1');
-    await shop.cache.edge.purgers[0]!.step();
+    await shop.cache.caching.purgers[0]!.step();
     advance(1000);
     await eventually(async () => expect(await priceAt(witness)).toBe(5));
     held!();

@@ -305,7 +305,7 @@ test('short-lived keys under one hot tag level off and drain, with no KEYS or SC
     resolvers: () => ({ Query: { echo: async (_: unknown, { n }: any) => n } }),
   };
   const { redis, prefix } = servers;
-  const a = await start(app, { memoryBytes: 100_000 });
+  const a = await start(app, { memoryBytes: 100_000, invalidated: ['hot'] });
   await redis.command('CONFIG', 'RESETSTAT');
   for (let round = 0; round < 20; round++) {
     const fields = Array.from({ length: 25 }, (_, n) => `f${n}: echo(n: ${round * 25 + n})`);
@@ -313,7 +313,7 @@ test('short-lived keys under one hot tag level off and drain, with no KEYS or SC
     if (round % 5 === 0) await a.cache.invalidate(['hot']);
   }
   expect(a.engine.memory.bytes).toBeLessThanOrEqual(100_000);
-  expect(a.cache.memo.answers.bytes).toBeLessThanOrEqual(50_000);
+  expect(a.cache.responses.store.bytes).toBeLessThanOrEqual(50_000);
   expect(await redis.command('INFO', 'commandstats')).not.toMatch(/cmdstat_(keys|scan)/);
 
   const keys = async () => (await redis.command('KEYS', `${prefix}:*`)) as string[];

@@ -270,7 +270,7 @@ test('past the rebuild limit comes a 503 with Retry-After, while hits keep flowi
   const query = 'query ($n: Int!) { slow(n: $n) }';
   await a.client.data(query, { n: 0 });
   const waiting = [1, 2].map((n) => a.client.data(query, { n }));
-  await eventually(() => expect(a.engine.reader['rebuilder']['slots'].queueSlots).toBe(0));
+  await eventually(() => expect(a.engine.slots.loadsOf('Query.slow')).toBe(2));
 
   for (const { status, headers, errors } of await everyPath(a, query, { n: 3 })) {
     expect([status, errors?.[0].extensions.code]).toEqual([503, 'OVERLOADED']);
@@ -309,7 +309,9 @@ test('a flood of one-off queries evicts nothing that is in use', async () => {
 
 test('a response is seldom kept again if the one before it was never used', async () => {
   const typeDefs = 'type Query { name: String @cacheControl(maxAge: 600, tags: ["name"]) }';
-  const a = await start(appOf(typeDefs, { Query: { name: async () => 'lamp' } }));
+  const a = await start(appOf(typeDefs, { Query: { name: async () => 'lamp' } }), {
+    invalidated: ['name'],
+  });
   const executions = vi.spyOn(a.engine, 'begin');
   async function executionsOf(reads: number) {
     await a.cache.invalidate(['name']);

@@ -25,7 +25,7 @@ export async function startServer(app: App, options: CacheOptions<any>, db?: Dat
   const warnings: string[] = [];
   const logger = { info() {}, warn: (message: string) => void warnings.push(message) };
   const cache = createCache<any>({ caller: 'user', services: 'sql', logger, ...options });
-  const { engine } = cache.runtime;
+  const { engine } = cache;
   neverTimeOut(engine);
   const typeDefs = [directives, app.typeDefs];
   const schema = makeExecutableSchema({ typeDefs, resolvers: app.resolvers(cache) });

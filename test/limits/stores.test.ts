@@ -1,15 +1,15 @@
 import { hash } from 'node:crypto';
 import { buildSchema, getOperationAST, parse } from 'graphql';
 import { expect, test } from 'vitest';
-import { PersistedQueries } from '../../src/hosts/persisted-queries.js';
+import { Engine } from '../../src/engine/engine.js';
+import { PersistedQueries } from '../../src/hosts/apollo/persisted-queries.js';
 import { Executor } from '../../src/graphql/execution/executor.js';
 import { Limits } from '../../src/graphql/limits/limits.js';
-import { Runtime } from '../../src/graphql/runtime.js';
 
 const padded = (n: number, length: number) => `{ one } #${n}`.padEnd(length);
 
 test('persisted queries give way once they pass 8 million characters', async () => {
-  const store = new PersistedQueries(new Runtime({}));
+  const store = new PersistedQueries(new Engine({}));
   const texts = Array.from({ length: 100 }, (_, n) => padded(n, 100_000));
   for (const text of texts) await store.set(`apq:${hash('sha256', text)}`, text);
   const kept = texts.filter((text) => store.known(hash('sha256', text)));

@@ -71,7 +71,7 @@ export async function startWatched(
   const warnings: string[] = [];
   const logger = { info() {}, warn: (message: string) => void warnings.push(message) };
   const cache = createCache<any>({ caller: 'user', logger, ...options });
-  const { engine } = cache.runtime;
+  const { engine } = cache;
   neverTimeOut(engine);
   const schema = makeExecutableSchema({
     typeDefs: [directives, parse(new Source(host.typeDefs, 'host.graphql'))],

@@ -15,6 +15,7 @@ export function createAccounts(services: Services) {
   const users = cache.loader({
     name: 'accounts:user',
     serves: ['User'],
+    scope: 'PUBLIC',
     tags: ['user:{key}'],
     load: (ids: readonly string[]) => findUsers(db, ids),
     keyOf: byId,
@@ -31,6 +32,7 @@ export function createAccounts(services: Services) {
   const tokens = cache.loader({
     name: 'accounts:token',
     serves: ['Query.me'],
+    scope: 'PUBLIC',
     tags: ['token:{key}'],
     load: (hashes: readonly string[]) => findTokens(db, hashes),
     keyOf: (row) => row.hash,

@@ -21,6 +21,7 @@ export function createCatalog({ db, cache, logger }: Services) {
   const events = cache.loader({
     name: 'catalog:event',
     serves: ['Event', 'Query.event'],
+    scope: 'PUBLIC',
     tags: ['event:{key}'],
     load: (ids: readonly string[]) => findEvents(db, ids),
     keyOf: byId,

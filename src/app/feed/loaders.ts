@@ -26,6 +26,7 @@ export function createFeedLoaders({ db, cache }: Services) {
     posts: cache.loader({
       name: 'feed:post',
       serves: ['Post'],
+      scope: 'PUBLIC',
       tags: ['post:{key}'],
       load: (ids: readonly string[]) => findPosts(db, ids),
       keyOf: byId,
@@ -34,6 +35,7 @@ export function createFeedLoaders({ db, cache }: Services) {
     timelines: cache.loader({
       name: 'feed:timeline',
       serves: ['User.posts'],
+      scope: 'PUBLIC',
       tags: ['timeline:{key}'],
       load: (authorIds: readonly string[]) => findTimelines(db, authorIds, TIMELINE_LENGTH),
       keyOf: (timeline) => timeline.authorId,
@@ -56,6 +58,7 @@ export function createFeedLoaders({ db, cache }: Services) {
     likeCounts: cache.loader({
       name: 'feed:like-count',
       serves: ['Post.likeCount'],
+      scope: 'PUBLIC',
       load: (ids: readonly string[]) => findLikeCounts(db, ids),
       keyOf: byId,
     }),
@@ -63,6 +66,7 @@ export function createFeedLoaders({ db, cache }: Services) {
     likes: cache.loader({
       name: 'feed:like',
       serves: ['Post.viewerHasLiked'],
+      scope: 'PUBLIC',
       tags: ['like:{userId}:{postId}'],
       load: (likes: readonly Like[]) => findLikes(db, likes),
       keyOf: (like) => like,
@@ -71,6 +75,7 @@ export function createFeedLoaders({ db, cache }: Services) {
     followedIds: cache.loader({
       name: 'feed:followed',
       serves: ['User.following', 'User.followingCount', 'User.viewerFollows'],
+      scope: 'PUBLIC',
       tags: ['following:{key}'],
       load: (userIds: readonly string[]) => findFollowedIds(db, userIds),
       keyOf: (row) => row.userId,
@@ -106,6 +111,7 @@ export function createFeedLoaders({ db, cache }: Services) {
     recommended: cache.loader({
       name: 'feed:recommended',
       serves: ['Query.recommendedPosts'],
+      scope: 'PUBLIC',
       tags: ['following:{key}'],
       // The tag follows the viewer's own follows, and not other people's follows or posts.
       approximate: true,

@@ -14,6 +14,7 @@ export function createInboxes({ db, cache }: Services) {
   const latest = cache.loader({
     name: 'notifications:inbox',
     serves: ['Query.notifications', 'Query.unreadNotificationCount'],
+    scope: 'PUBLIC',
     tags: ['inbox:{key}'],
     load: (userIds: readonly string[]) => findInboxes(db, userIds, LATEST),
     keyOf: (inbox) => inbox.userId,
@@ -22,6 +23,7 @@ export function createInboxes({ db, cache }: Services) {
   const pages = cache.loader({
     name: 'notifications:page',
     serves: ['Query.notifications'],
+    scope: 'PUBLIC',
     tags: ['inbox:{user}'],
     loadOne: async (key: Slice & { user: string }) => (await findInboxes(db, [key.user], key))[0],
   });

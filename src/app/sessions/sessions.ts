@@ -32,6 +32,7 @@ export function createSessions({ db, cache, settings, logger }: Services) {
   const rows = cache.loader({
     name: 'sessions:session',
     serves: ['Query.session'],
+    scope: 'PUBLIC',
     tags: ['session:{key}'],
     load: (userIds: readonly string[]) => findSessions(db, userIds),
     keyOf: (session) => session.userId,

@@ -1,6 +1,7 @@
 import { within } from '../../common/clock.js';
 import type { Sql } from '../../postgres/outbox.js';
-import type { Runtime } from '../../graphql/runtime.js';
+import type { Logger } from '../../common/logger.js';
+import type { Engine } from '../../engine/engine.js';
 import { Keys } from '../keys.js';
 import type { CdnOptions } from '../options.js';
 import { PROVIDERS } from '../providers.js';
@@ -12,7 +13,10 @@ import { targetsOf } from './targets.js';
 const QUERY_DEADLINE_MS = 5000;
 
 /** One for each target, so that a Varnish that is down holds up no other. */
-export function createPurgers({ engine, logger }: Runtime, options: CdnOptions): Purger[] {
+export function createPurgers(
+  { engine, logger }: { engine: Engine; logger: Logger },
+  options: CdnOptions,
+): Purger[] {
   const { sql, prefix, clock, tables } = engine;
   const targets = targetsOf(options);
   if (targets.length === 0) {

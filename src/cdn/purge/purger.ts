@@ -1,7 +1,7 @@
 import { within, type Clock } from '../../common/clock.js';
 import { Outbox, type Cursor, type Sql } from '../../postgres/outbox.js';
 import { asError } from '../../engine/source.js';
-import type { Logger } from '../../options.js';
+import type { Logger } from '../../common/logger.js';
 import { KEYS_PER_CALL, pauseMs, ROUND_MS, STEP_MS, type CdnKind } from '../timing.js';
 import { Backlog } from './backlog.js';
 import { Lease, LEASE_MS } from './lease.js';

@@ -1,47 +1,77 @@
 import { defaultFieldResolver } from 'graphql';
-import type { FieldPlan, SchemaPlan } from '../policy/plan.js';
+import { watchScalars } from '../bad-values.js';
+import type { Operation } from '../operation.js';
+import type { Operations } from '../operations.js';
+import { tagFiller } from '../policy/field-tags.js';
+import { locationOf } from '../policy/mistakes.js';
+import { isWrapped, type FieldPlan, type SchemaPlan } from '../policy/plan.js';
 import { policyBySelection } from '../policy/selection.js';
-import type { Runtime } from '../runtime.js';
-import { scopeOf } from '../scope.js';
-import { cachesItself, resolveCachedField, tagsOf } from './cached-field.js';
-import { isThenable, type Resolver } from './resolution.js';
+import { CachedField } from './cached-field.js';
+import type { FieldScope } from './scope.js';
+import type { Resolver } from './scopes.js';
 import { resolveWritingField } from './writing-field.js';
 
-/** Wraps, in place, the fields that have a resolver or a policy. Plain properties cost nothing. */
-export function instrumentSchema(runtime: Runtime, plan: SchemaPlan): void {
+/** Wraps, in place, the fields that have a resolver or tags. Plain properties cost nothing. */
+export function instrumentSchema(operations: Operations, plan: SchemaPlan): void {
+  const { codec } = operations.engine;
+  for (const [name, value] of plan.enumObjects) codec.addConstant(name, value);
+  watchScalars(plan.schema);
   for (const field of plan.fields.values()) {
-    if (field.hasResolver || !field.inherits || field.private || field.tags.length > 0) {
-      field.field.resolve = wrap(runtime, plan, field);
-    }
+    if (isWrapped(field)) field.field.resolve = wrap(operations, plan, field);
   }
 }
 
-function wrap(runtime: Runtime, plan: SchemaPlan, field: FieldPlan): Resolver {
+function wrap(operations: Operations, plan: SchemaPlan, field: FieldPlan): Resolver {
   const resolve: Resolver = field.field.resolve ?? defaultFieldResolver;
   const selectedPolicy = field.hasResolver ? policyBySelection(plan, field) : undefined;
+  const cached = CachedField.of(operations, field);
+  const fillTags = tagFiller(field.field, field.tags, operations.roles.vary);
+
+  /** Undefined if the call could not be invalidated, and so must not be cached. */
+  function tagsOf(operation: Operation, scope: FieldScope, args: object, parent: unknown) {
+    const { readSet, context } = operation;
+    const tags = fillTags(args, parent, context);
+    if (Array.isArray(tags) && !field.hasDeadTag) {
+      for (const tag of tags) (scope.tags ??= new Set()).add(tag);
+      readSet.addTags(operations.engine.withTableTags(tags));
+      return tags;
+    }
+    if (!Array.isArray(tags)) {
+      operations.mistakes.report({
+        coordinate: field.coordinate,
+        message: `is not cached when nothing fills its tag "${tags.source}", as with an argument left out; make that required, or use a loader with a tags function`,
+        location: locationOf(field.field),
+      });
+    }
+    scope.setCacheHint({ maxAge: 0 });
+    return undefined;
+  }
 
   return (parent, args, context, info) => {
-    const request = scopeOf(context)?.request;
-    if (request?.runtime !== runtime) return resolve(parent, args, context, info);
+    const operation = operations.of(context);
+    if (!operation) {
+      const isMutation = field.writes && info.operation?.operation === 'mutation';
+      if (!isMutation || field.writeBehind) return resolve(parent, args, context, info);
+      // No host will settle this mutation, as when a script executes it, so its field does.
+      const own = operations.detached((context as object | undefined) ?? {}, 'mutation');
+      const call = () => resolve(parent, args, context, info);
+      return resolveWritingField(operations, own, field, args, call).finally(() => own.settle());
+    }
 
-    const policy = selectedPolicy?.(info) ?? field.policy;
-    const scope = request.scopeFor(field, policy);
+    const { fields } = operation;
+    const scope = fields.enter(field, selectedPolicy?.(info) ?? field.policy, info.fieldNodes[0]);
     (info as { cacheControl?: unknown }).cacheControl = scope;
-    if (field.writes && request.isMutation) {
-      return resolveWritingField(request, field, { resolve, parent, args, info });
+    if (field.writes && operation.writes) {
+      const call = () => fields.call(scope, resolve, parent, args, info);
+      return resolveWritingField(operations, operation, field, args, call);
     }
-    if (policy.maxAge > 0 && cachesItself(request, field)) {
-      return resolveCachedField(scope, field, policy, { resolve, parent, args, info });
+    const hasTags = field.tags.length > 0 && operation.usesCache;
+    const tags = hasTags ? tagsOf(operation, scope, args, parent) : NO_TAGS;
+    if (tags && cached?.mayServe(operation, scope)) {
+      return cached.resolve(operation, scope, tags, { resolve, parent, args, info });
     }
-    if (field.tags.length > 0) {
-      request.reading.extraTags.push(...tagsOf(request, field, { resolve, parent, args, info }));
-    }
-
-    const result = resolve(parent, args, scope.context, info);
-    if (!isThenable(result)) return result;
-    if (result === scope.lastHit?.settled) return scope.lastHit.value;
-    scope.awaited = true;
-    if (field.kind === 'derived') field.kind = 'fetches';
-    return result;
+    return fields.call(scope, resolve, parent, args, info);
   };
 }
+
+const NO_TAGS: readonly string[] = [];

@@ -1,29 +1,35 @@
+import type { Operation, OperationParts } from '../operation.js';
+import { invalidatedTags } from '../policy/field-tags.js';
+import { locationOf } from '../policy/mistakes.js';
 import type { FieldPlan } from '../policy/plan.js';
-import type { CacheRequest } from '../operation.js';
-import { Scope } from '../scope.js';
-import { fillTags, type Resolution } from './resolution.js';
 
-/** A mutation reads from the source, and does not answer until its writes show everywhere. */
+/** Runs a field of a mutation, and notes its tags. The host settles them before it answers. */
 export async function resolveWritingField(
-  request: CacheRequest,
+  { roles, mistakes }: OperationParts,
+  { writes, context }: Operation,
   field: FieldPlan,
-  { resolve, parent, args, info }: Resolution,
+  args: Record<string, unknown>,
+  call: () => unknown,
 ): Promise<unknown> {
-  const scope = new Scope(request, field, field.policy, !field.writeBehind);
-  scope.writing = true;
+  // Each root field shows everywhere, with all that was written beneath it, before the next begins.
+  if (field.isRoot && writes?.unsettled) await writes.settle();
   let result: unknown;
   try {
-    return (result = await resolve(parent, args, scope.context, info));
+    return (result = await call());
   } finally {
-    scope.writing = false;
     // A resolver may throw after its commit, so this happens either way.
-    if (field.writeBehind) request.clearLoaders();
-    else {
-      const holders = [args, ...Object.values(args).filter((arg) => typeof arg === 'object')];
-      // The arguments can name the old value and the result the new one; both are invalidated.
-      const before = fillTags(field.invalidates, request, [...holders, result]);
-      const after = fillTags(field.invalidates, request, [result, ...holders]);
-      await request.settle([...new Set([...before, ...after])]);
+    if (writes) writes.unsettled = true;
+    for (const template of field.invalidates) {
+      const vary = Object.fromEntries(roles.vary.map((name) => [name, Reflect.get(context, name)]));
+      const tags = invalidatedTags(template, args, result, vary);
+      writes?.add(tags);
+      const isEmptyBatch = Object.values(args).some((arg) => Array.isArray(arg) && !arg.length);
+      if (tags.length > 0 || !result || isEmptyBatch) continue;
+      mistakes.report({
+        coordinate: field.coordinate,
+        message: `could not invalidate "${template.source}", since neither its arguments nor its result filled that; return the row that it changed`,
+        location: locationOf(field.field),
+      });
     }
   }
 }

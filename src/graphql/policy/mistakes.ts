@@ -1,3 +1,4 @@
+import type { Logger } from '../../common/logger.js';
 import type { Definition } from './hints.js';
 
 /** A fault in the cache policy, and where it was declared. */
@@ -16,6 +17,22 @@ export function locationOf({ astNode }: Definition): string | undefined {
 
 export function describeMistake({ coordinate, message, location }: Mistake): string {
   return `${coordinate}${location ? ` (${location})` : ''}: ${message}.`;
+}
+
+const MAX_LOGGED = 1000;
+
+/** Logs each mistake that shows only once a resolver has run, and logs it once. */
+export class MistakeLog {
+  private readonly logged = new Set<string>();
+
+  constructor(private readonly logger: Logger) {}
+
+  report(mistake: Mistake): void {
+    const description = describeMistake(mistake);
+    if (this.logged.has(description) || this.logged.size >= MAX_LOGGED) return;
+    this.logged.add(description);
+    this.logger.warn(`Cache policy: ${description}`);
+  }
 }
 
 export class PolicyError extends Error {

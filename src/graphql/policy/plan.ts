@@ -2,6 +2,7 @@ import {
   getNamedType,
   isAbstractType,
   isCompositeType,
+  isEnumType,
   isIntrospectionType,
   isObjectType,
   type GraphQLField,
@@ -11,7 +12,7 @@ import {
 } from 'graphql';
 import type { Policy } from '../../engine/entry.js';
 import { parseTagTemplate, type TagTemplate } from '../../common/tags.js';
-import { fitsType } from './fits-type.js';
+import { faultOfNames } from './field-tags.js';
 import {
   directiveArguments,
   faultOf,
@@ -21,12 +22,6 @@ import {
   type Overrides,
 } from './hints.js';
 import { locationOf, type Mistake } from './mistakes.js';
-
-/**
- * What a field's resolver has been seen to do. One that `fetches` is cached by itself, one that is
- * `derived` only reshapes its parent, and a `direct` one uses loaders or cannot be shared.
- */
-export type ResolverKind = 'untried' | 'fetches' | 'derived' | 'direct';
 
 export interface FieldPlan {
   readonly coordinate: string;
@@ -38,43 +33,69 @@ export interface FieldPlan {
   /** The field takes its parent's lifetime, so `policy` is the shortest that a parent can have. */
   readonly inherits: boolean;
   policy: Policy;
+  /** It has no hint, and its lifetime is `defaultMaxAge`. */
+  defaulted: boolean;
   readonly private: boolean;
   readonly tags: readonly TagTemplate[];
   readonly invalidates: readonly TagTemplate[];
   readonly writeBehind: boolean;
-  /** The resolver may write, so its changes are relayed before the request goes on. */
+  /** A root field of a mutation, or one beneath it that has `@invalidates`. */
   writes: boolean;
   /** A loader names this field, or its type, in `serves`. */
   served: boolean;
-  kind: ResolverKind;
-  /** Whether execution can complete this value with no error, and so whether it may be kept. */
-  accepts(value: unknown): boolean;
+  /** Nothing emits one of its tags, so it is not cached. */
+  hasDeadTag: boolean;
 }
+
+export interface PlanOptions {
+  /** Hints that replace the schema's. */
+  overrides?: Overrides;
+  /** Seconds for which a response is kept, for its own caller, where its fields have no hint. */
+  defaultMaxAge?: number;
+}
+
+/** The other fields are plain properties, which the operation's text accounts for. */
+export const isWrapped = ({ hasResolver, tags, invalidates }: FieldPlan): boolean =>
+  hasResolver || tags.length > 0 || invalidates.length > 0;
 
 export interface SchemaPlan {
   readonly schema: GraphQLSchema;
   readonly fields: Map<string, FieldPlan>;
   /** The policy of every field and composite type, by coordinate. */
   readonly policies: Map<string, Policy>;
+  readonly privateCoordinates: Set<string>;
+  /** The values of enums that are objects, and so are known by their identity. */
+  readonly enumObjects: Map<string, unknown>;
   readonly mistakes: Mistake[];
 }
 
 /** Works out each field's policy by Apollo's rules, and collects what is wrong with the hints. */
-export function planSchema(schema: GraphQLSchema, overrides: Overrides = {}): SchemaPlan {
-  const plan: SchemaPlan = { schema, fields: new Map(), policies: new Map(), mistakes: [] };
+export function planSchema(
+  schema: GraphQLSchema,
+  { overrides = {}, defaultMaxAge = 0 }: PlanOptions = {},
+  vary: readonly string[] = [],
+): SchemaPlan {
+  const plan: SchemaPlan = {
+    schema,
+    fields: new Map(),
+    policies: new Map(),
+    privateCoordinates: new Set(),
+    enumObjects: enumObjectsOf(schema),
+    mistakes: [],
+  };
   const report = (coordinate: string, definition: Definition, message: string | undefined) =>
     message && plan.mistakes.push({ coordinate, message, location: locationOf(definition) });
   const types = Object.values(schema.getTypeMap())
     .filter(isCompositeType)
     .filter((type) => !isIntrospectionType(type));
   const roots = [schema.getQueryType(), schema.getMutationType(), schema.getSubscriptionType()];
-  const isProperty = (coordinate: string) => plan.fields.get(coordinate)?.hasResolver === false;
 
   const typeHints = new Map<GraphQLNamedType, Hint>();
   for (const type of types) {
     const hint = hintOf(type, overrides[type.name]);
     report(type.name, type, faultOf(hint, 'type'));
     typeHints.set(type, hint);
+    if (hint.scope === 'PRIVATE') plan.privateCoordinates.add(type.name);
     plan.policies.set(type.name, policyOf(type.name, hint));
   }
 
@@ -103,8 +124,24 @@ export function planSchema(schema: GraphQLSchema, overrides: Overrides = {}): Sc
       const mayInherit = !isCompositeType(returns) || hint.inheritMaxAge === true;
       const privateByInterface = parent.getInterfaces().some((contract) => {
         const declared = contract.getFields()[field.name];
-        return declared && hintOf(declared, undefined).scope === 'PRIVATE';
+        const promised = declared && hintOf(declared, undefined);
+        if (promised)
+          report(`${contract.name}.${field.name}`, declared, faultOf(promised, 'field'));
+        return (
+          promised && [promised, typeHints.get(contract)].some((one) => one?.scope === 'PRIVATE')
+        );
       });
+      const inherits = hint.maxAge === undefined && mayInherit && !isRoot;
+      const defaulted = hint.maxAge === undefined && !inherits && defaultMaxAge > 0;
+      const isPrivate =
+        hint.scope === 'PRIVATE' ||
+        typeHints.get(parent)?.scope === 'PRIVATE' ||
+        privateByInterface;
+      if (isPrivate) plan.privateCoordinates.add(coordinate);
+      const tags = templatesOf(own.tags);
+      const invalidates = templatesOf(directiveArguments(field, 'invalidates')?.['tags']);
+      report(coordinate, field, faultOfNames(field, tags, vary, isRoot ? 'root' : 'nested'));
+      report(coordinate, field, faultOfNames(field, invalidates, vary, 'invalidates'));
       plan.fields.set(coordinate, {
         coordinate,
         parent,
@@ -112,16 +149,16 @@ export function planSchema(schema: GraphQLSchema, overrides: Overrides = {}): Sc
         returns,
         hasResolver: field.resolve !== undefined,
         isRoot,
-        inherits: hint.maxAge === undefined && mayInherit && !isRoot,
-        policy: policyOf(coordinate, hint),
-        private: hint.scope === 'PRIVATE' || privateByInterface,
-        tags: templatesOf(own.tags),
-        invalidates: templatesOf(directiveArguments(field, 'invalidates')?.['tags']),
+        inherits,
+        policy: policyOf(coordinate, defaulted ? { ...hint, maxAge: defaultMaxAge } : hint),
+        defaulted,
+        private: isPrivate,
+        tags,
+        invalidates,
         writeBehind: directiveArguments(field, 'writeBehind') !== undefined,
         writes: false,
         served: false,
-        kind: 'untried',
-        accepts: (value) => fitsType(value, field.type, isProperty),
+        hasDeadTag: false,
       });
     }
   }
@@ -162,6 +199,13 @@ function combine(field: Hint, type: Hint, members: Hint[]): Hint {
     staleWhileRevalidate: field.staleWhileRevalidate ?? windowsFrom.staleWhileRevalidate,
     staleIfError: field.staleIfError ?? windowsFrom.staleIfError,
   };
+}
+
+function enumObjectsOf(schema: GraphQLSchema): Map<string, unknown> {
+  const values = Object.values(schema.getTypeMap())
+    .filter(isEnumType)
+    .flatMap((type) => type.getValues().map(({ name, value }) => [`${type.name}.${name}`, value]));
+  return new Map(values.filter(([, value]) => Object(value) === value) as [string, unknown][]);
 }
 
 function policyOf(label: string, hint: Hint): Policy {
@@ -206,6 +250,7 @@ function inheritPolicies(plan: SchemaPlan): void {
       if (!child.inherits || assigned.has(child)) continue;
       assigned.add(child);
       child.policy = { ...parent.policy, label: child.coordinate };
+      child.defaulted = parent.defaulted;
       passDown(child);
     }
   };
@@ -216,9 +261,8 @@ function inheritPolicies(plan: SchemaPlan): void {
 function markWriters(plan: SchemaPlan): void {
   const readable = reachableFields(plan);
   for (const field of plan.fields.values()) {
-    const takesInput = field.field.args.length > 0 || field.invalidates.length > 0;
     field.writes =
       field.parent === plan.schema.getMutationType() ||
-      (!readable.has(field) && !field.isRoot && field.hasResolver && takesInput);
+      (!readable.has(field) && !field.isRoot && field.invalidates.length > 0);
   }
 }

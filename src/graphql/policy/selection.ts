@@ -8,7 +8,7 @@ import {
 import type { Policy } from '../../engine/entry.js';
 import { childrenOf, type FieldPlan, type SchemaPlan } from './plan.js';
 
-/** The field's value comes out of its parent's, so it is exactly as old. */
+/** The field's value may come out of its parent's, and is then exactly as old. */
 function mayComeFromParent(field: FieldPlan): boolean {
   if (!field.hasResolver) return true;
   return isLeafType(field.returns) && !field.served && field.policy.maxAge > 0;
@@ -18,20 +18,21 @@ const partsOf = (plan: SchemaPlan, whole: FieldPlan) =>
   childrenOf(plan, whole).filter(mayComeFromParent);
 
 /** A policy under which no value is older than either of these allows; `one` itself if it will do. */
-function strictestOf(one: Policy, other: Policy): Policy {
+export function strictestOf(one: Policy, other: Policy): Policy {
+  if (one === other) return one;
   const maxAge = Math.min(one.maxAge, other.maxAge);
   const windowOf = (name: 'staleWhileRevalidate' | 'staleIfError') =>
     Math.min(one[name], other.maxAge + other[name] - maxAge);
   const staleWhileRevalidate = windowOf('staleWhileRevalidate');
   const staleIfError = windowOf('staleIfError');
-  const same = (policy: Policy) =>
-    policy.maxAge === maxAge &&
-    policy.staleWhileRevalidate === staleWhileRevalidate &&
-    policy.staleIfError === staleIfError;
-  return (
-    [one, other].find(same) ?? { label: other.label, maxAge, staleWhileRevalidate, staleIfError }
-  );
+  const strictest = { label: other.label, maxAge, staleWhileRevalidate, staleIfError };
+  return [one, other].find((policy) => isSameLifetime(policy, strictest)) ?? strictest;
 }
+
+export const isSameLifetime = (one: Policy, other: Policy): boolean =>
+  one.maxAge === other.maxAge &&
+  one.staleWhileRevalidate === other.staleWhileRevalidate &&
+  one.staleIfError === other.staleIfError;
 
 /**
  * A plain property with a shorter maxAge than its row, such as a product's stock, shortens the
@@ -77,10 +78,7 @@ export function policyBySelection(
         selected = collect(field, node.selectionSet?.selections, info);
         selectedByNode.set(node, selected);
       }
-      for (const part of selected) {
-        const fromParent = part.kind === 'untried' || part.kind === 'derived';
-        if (fromParent) policy = strictestOf(policy, part.policy);
-      }
+      for (const part of selected) policy = strictestOf(policy, part.policy);
     }
     return policy;
   };
@@ -95,7 +93,7 @@ export function policyOfHeldRows(
   field: FieldPlan,
   rowTypes: readonly string[],
   policy: Policy,
-): (() => Policy) | undefined {
+): Policy | undefined {
   const ofRows = [...partsWithin(plan, [field])].filter(({ parent }) =>
     rowTypes.includes(parent.name),
   );
@@ -103,10 +101,7 @@ export function policyOfHeldRows(
     (part) => !part.inherits && strictestOf(policy, part.policy) !== policy,
   );
   if (stricter.length === 0) return undefined;
-  return () =>
-    stricter
-      .filter((part) => !part.hasResolver || part.kind === 'derived')
-      .reduce((strictest, part) => strictestOf(strictest, part.policy), policy);
+  return stricter.reduce((strictest, part) => strictestOf(strictest, part.policy), policy);
 }
 
 /** The fields, at any depth, whose values come out of these fields' own. */

@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { hasJsonType, type Incoming } from './incoming.js';
 
 export interface Envelope {
-  /** Begins the memo key of each request that comes in this envelope. */
-  readonly id: number;
+  /** Begins the key of each response to a request that comes in this envelope. */
+  readonly mark: string;
   /** The type that Apollo answered with. */
   readonly contentType: string;
 }
@@ -35,7 +35,7 @@ export class Envelopes {
     if (!hasJsonType(request) && !hasPreflightHeader(request)) return undefined;
     const kind = `${request.method} ${contentType}`;
     if (!this.ids.has(kind)) this.ids.set(kind, this.ids.size);
-    const envelope = { id: this.ids.get(kind) ?? 0, contentType };
+    const envelope = { mark: `${this.ids.get(kind)} `, contentType };
     this.accepted.set(keyOf(request), envelope);
     return envelope;
   }

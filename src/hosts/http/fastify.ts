@@ -1,6 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { ApolloServer } from '@apollo/server';
-import type { Cache } from '../../cache.js';
 import type { HandlerOptions } from './handler.js';
 import type { Incoming } from './incoming.js';
 
@@ -26,7 +25,12 @@ export interface FastifyRouteOptions<Context, Request> extends Omit<
 
 /** `cache.handler` as the handler of a Fastify route. */
 export function fastifyRoute<Context extends object, Request extends FastifyRequest>(
-  cache: Cache<Context>,
+  cache: {
+    handler<Given extends Incoming>(
+      apollo: ApolloServer<Context>,
+      options: HandlerOptions<Context, Given>,
+    ): (request: Given, response: ServerResponse) => void;
+  },
   apollo: ApolloServer<Context>,
   { context, ...options }: FastifyRouteOptions<Context, Request> = {},
 ): (request: Request, reply: FastifyReply) => void {

@@ -1,18 +1,18 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { ServerResponse } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HeaderMap, type ApolloServer, type ApolloServerPlugin } from '@apollo/server';
-import { OperationTypeNode } from 'graphql';
-import type { Admission } from '../../freshness/admission.js';
+import { isThenable } from '../../common/thenable.js';
 import { asError } from '../../engine/source.js';
-import { HANDOFF, type Handoff } from '../apollo.js';
-import type { Edge } from '../../cdn/cdn.js';
-import type { PersistedQueries } from '../persisted-queries.js';
-import type { Executor } from '../../graphql/execution/executor.js';
-import { isThenable } from '../../graphql/fields/resolution.js';
+import type { Admission } from '../../freshness/admission.js';
+import { copyContext } from '../../graphql/context/watch.js';
 import type { Limits } from '../../graphql/limits/limits.js';
 import { Refusal } from '../../graphql/limits/refusal.js';
-import type { Observer } from '../../operator/observer.js';
-import { CacheRequest } from '../../graphql/operation.js';
-import type { Runtime } from '../../graphql/runtime.js';
+import type { Operation } from '../../graphql/operation.js';
+import { withHandoff, type Handoff } from '../apollo/handoff.js';
+import type { PersistedQueries } from '../apollo/persisted-queries.js';
+import { isOwnCacheControl, type ApolloParts } from '../apollo/plugin.js';
+import { settingsOf, type ApolloSettings } from '../apollo/settings.js';
 import { Envelopes, type Envelope } from './envelopes.js';
 import {
   hasJsonType,
@@ -22,138 +22,186 @@ import {
   searchOf,
   type Incoming,
 } from './incoming.js';
-import type { Answer, Memo } from '../../graphql/responses.js';
-import { forward, send, sendHit, sendRefusal, toBytes } from './respond.js';
+import { bodyOf, forward, send, sendHit, sendRefusal, type Body } from './respond.js';
 
 export interface HandlerOptions<Context, Request extends Incoming = Incoming> {
-  /** Runs for every request, memo hits included. */
+  /** Runs for every request, hits included. */
   context?: (request: Request, response: ServerResponse) => Context | Promise<Context>;
-  /** Keeps responses even though other plugins take part in requests. A hit runs none of their hooks. */
+  /** Answers hits without Apollo, even though other plugins take part in requests. */
   hitsSkipPlugins?: boolean;
 }
 
-export interface FrontParts {
-  readonly runtime: Runtime;
-  readonly memo: Memo;
-  readonly edge: Edge;
+/** @internal */
+export interface HandlerParts extends ApolloParts {
   readonly persistedQueries: PersistedQueries;
   readonly limits: Limits;
-  readonly observer: Observer;
   readonly plugin: ApolloServerPlugin;
-  readonly executor: Executor | undefined;
 }
 
-interface Exchange<Context> {
-  readonly request: Incoming;
+interface Arrival<Request> {
+  readonly request: Request;
   readonly response: ServerResponse;
   readonly payload: string;
-  readonly context: Context;
-  readonly admission: Admission;
   readonly arrivedAt: number;
-  /** The memo key, if the envelope was known on arrival. */
-  readonly key: string | undefined;
+  /** What the host's middleware has set, such as an `AsyncLocalStorage`. */
+  readonly asyncContext: AsyncResource;
 }
 
-/** Answers from the memo if it can, else runs a known operation itself, else asks Apollo. */
-export class Front<Context extends object, Request extends Incoming> {
+interface Exchange<Context> extends Arrival<Incoming> {
+  readonly context: Context;
+  readonly admission: Admission;
+}
+
+const REPLAYED_HEADERS = new Set(['content-type', 'cache-control']);
+
+/** @internal Sends a kept response if it can, else runs a known operation, else asks Apollo. */
+export class Handler<Context extends object, Request extends Incoming> {
   private readonly envelopes = new Envelopes();
-  private hasOtherHooks: boolean | undefined;
+  private arrivals: Arrival<Request>[] = [];
+  private known: ApolloSettings | undefined;
 
   constructor(
-    private readonly parts: FrontParts,
+    private readonly parts: HandlerParts,
     private readonly apollo: ApolloServer<Context>,
     private readonly options: HandlerOptions<Context, Request>,
-  ) {}
+  ) {
+    if (parts.gateway) parts.gateway.settings = this.settings;
+  }
 
   readonly handle = (request: Request, response: ServerResponse): void => {
+    const asyncContext = new AsyncResource('frescor.request');
     readPayload(request, (payload) => {
-      if (payload instanceof Refusal) return sendRefusal(this.parts.edge, response, payload);
-      this.answer(request, response, payload).catch((error: unknown) => this.fail(response, error));
+      if (payload instanceof Refusal) return sendRefusal(response, payload);
+      const arrival = { request, response, payload, arrivedAt: performance.now(), asyncContext };
+      if (this.arrivals.push(arrival) === 1) setImmediate(this.answerAll);
     });
   };
 
-  private async answer(request: Request, response: ServerResponse, payload: string) {
-    const { runtime, memo, edge, observer } = this.parts;
-    const arrivedAt = performance.now();
-    let context: Context;
-    try {
-      const made = this.options.context?.(request, response) ?? ({} as Context);
-      context = isThenable(made) ? await made : made;
-    } catch (error) {
-      const thrower = () => Promise.reject(asError(error));
-      return forward(response, await this.askApollo(request, response, undefined, thrower));
-    }
-
-    const admission = await runtime.engine.freshness.barrier();
-    const traced = observer.wantsTrace((name) => request.headers[name]?.toString());
-    const envelope = traced ? undefined : this.envelopes.find(request);
-    const key = envelope && this.memoKey(envelope, context, payload);
-    if (key && !admission.unsynced) {
-      const now = runtime.engine.clock.now();
-      const kept = memo.find(key, context, now);
-      if (kept) {
-        sendHit(edge, response, kept, now);
-        return observer.hit(kept.usage, arrivedAt);
+  /** Reading all sockets and then writing to them all is much faster than taking turns. */
+  private readonly answerAll = (): void => {
+    const { arrivals } = this;
+    this.arrivals = [];
+    for (const arrival of arrivals) {
+      try {
+        const answered = arrival.asyncContext.runInAsyncScope(this.makeContext, undefined, arrival);
+        answered?.catch((error: unknown) => this.fail(arrival.response, error));
+      } catch (error) {
+        this.fail(arrival.response, error);
       }
     }
-    return this.execute(
-      { request, response, payload, context, admission, arrivedAt, key },
-      envelope,
+  };
+
+  // These steps make no promise unless they have to wait, so a hit makes none.
+  private readonly makeContext = (arrival: Arrival<Request>): Promise<void> | undefined => {
+    let made: Context | Promise<Context>;
+    try {
+      made = this.options.context?.(arrival.request, arrival.response) ?? ({} as Context);
+    } catch (error) {
+      return this.refuseContext(arrival, error);
+    }
+    if (!isThenable(made)) return this.admit(arrival, made);
+    return Promise.resolve(made).then(
+      (context) => this.admit(arrival, context ?? ({} as Context)),
+      (error: unknown) => this.refuseContext(arrival, error),
     );
+  };
+
+  private admit(arrival: Arrival<Request>, context: Context): Promise<void> | undefined {
+    const admission = this.parts.operations.admit();
+    if (!isThenable(admission)) return this.answer(arrival, context, admission);
+    return admission.then((later) => this.answer(arrival, context, later));
+  }
+
+  private answer(arrival: Arrival<Request>, context: Context, admission: Admission) {
+    const { operations, responses, caching, clock } = this.parts;
+    const { request, response, payload } = arrival;
+    const { listener } = operations;
+    const traced = listener?.wantsTrace((name) => request.headers[name]?.toString());
+    const envelope = traced ? undefined : this.envelopes.find(request);
+    if (envelope && !admission.unsynced) {
+      const now = clock.now();
+      const kept = responses.find<Body>(envelope.mark + payload, context, request.headers, now);
+      if (kept) {
+        sendHit(caching, response, kept, now);
+        listener?.hit(kept.usage, arrival.arrivedAt);
+        return undefined;
+      }
+    }
+    return this.execute({ ...arrival, context, admission }, envelope);
   }
 
   private async execute(exchange: Exchange<Context>, envelope: Envelope | undefined) {
-    const { runtime, executor, edge, persistedQueries, limits, observer } = this.parts;
-    const { request, payload, context, admission } = exchange;
+    const { operations, gateway, persistedQueries, limits } = this.parts;
+    const { request, payload, admission, arrivedAt } = exchange;
     const body = request.method === 'POST' && hasJsonType(request) ? parseBody(payload) : undefined;
+    // An operation that runs alone can be told from its neighbours by the SQL that it reads.
+    if (operations.asyncContext) await nextTurn();
 
+    const settings = envelope && this.settings();
     const parameters =
-      envelope && !this.otherHooks() && plainParameters(request, body, persistedQueries);
-    const prepared = parameters && executor?.find(parameters.query, parameters.operationName);
-    const isMutation = prepared && prepared.operation.operation === OperationTypeNode.MUTATION;
-    if (!executor || !prepared || (isMutation && request.method !== 'POST')) {
+      settings && !settings.hasOtherHooks && plainParameters(request, body, persistedQueries);
+    const prepared =
+      parameters && gateway?.executor.find(parameters.query, parameters.operationName);
+    const isQuery = prepared && prepared.operation.operation === 'query';
+    if (!gateway || !prepared || (!isQuery && request.method !== 'POST')) {
       limits.checkBody(body ?? Object.fromEntries(new URLSearchParams(searchOf(request))));
-      return this.executeInApollo(exchange, body, { admission });
+      return this.executeInApollo(exchange, body);
     }
 
-    const cacheRequest = new CacheRequest(runtime, copyOf(context), admission);
-    cacheRequest.isMutation = isMutation === true;
-    const result = await executor.run(prepared, parameters.variables, cacheRequest.root.context);
-    if (result.errors) {
-      return this.executeInApollo(exchange, body, { admission, request: cacheRequest, result });
-    }
-    const answer = {
-      body: toBytes(`${JSON.stringify(result)}\n`),
-      contentType: envelope.contentType,
-      validity: cacheRequest.validity(),
-    };
-    send(edge, exchange.response, answer, cacheRequest.outcome);
-    observer.executed(cacheRequest, exchange.arrivedAt);
-    this.keep(exchange, envelope, answer, cacheRequest);
+    const context = copyContext(exchange.context);
+    const { document, operation: definition } = prepared;
+    const credentials = request.headers;
+    const operation = operations.begin({
+      document,
+      definition,
+      context,
+      credentials,
+      admission,
+      arrivedAt,
+    });
+    const result = await operation.run(() => gateway.run(prepared, parameters.variables, context));
+    operation.finish(result.errors);
+    if (result.errors) return this.executeInApollo(exchange, body, { operation, result });
+
+    if (operation.writes) await operation.settle();
+    const text = settings.stringifyResult({
+      errors: undefined,
+      data: result.data,
+      extensions: undefined,
+    });
+    const own = bodyOf(isThenable(text) ? await text : text, envelope.contentType);
+    const sent = this.keep(exchange, envelope, operation, own);
+    send(this.parts, exchange.response, sent, operation.validity, operation.outcome);
   }
 
-  private async executeInApollo(exchange: Exchange<Context>, body: unknown, handoff: Handoff) {
-    const { request, response, context } = exchange;
-    const carried = Array.isArray(body) ? {} : { [HANDOFF]: handoff };
+  private async executeInApollo(
+    exchange: Exchange<Context>,
+    body: unknown,
+    executed?: Pick<Handoff, 'operation' | 'result'>,
+  ) {
+    const { request, response, admission, arrivedAt } = exchange;
+    const keepsBytes = this.options.hitsSkipPlugins || !this.settings().hasOtherHooks;
+    const handoff: Handoff = { admission, arrivedAt, keepsBytes, ...executed };
+    const context = copyContext(exchange.context);
     const reply = await this.askApollo(request, response, body, async () =>
-      Object.assign(copyOf(context), carried),
+      Array.isArray(body) ? context : withHandoff(context, handoff),
     );
+    const { operation, outcome } = handoff;
+    if (operation?.writes) await operation.settle();
     const contentType = reply.headers.get('content-type');
-    if (!handoff.request || !contentType || reply.body.kind !== 'complete') {
-      return forward(response, reply);
-    }
+    if (!outcome || !contentType || reply.body.kind !== 'complete') return forward(response, reply);
 
     const status = reply.status ?? 200;
-    const succeeded = handoff.succeeded && status === 200;
     // A header that a plugin added, such as a cookie, would be missing from a hit.
     const plain = [...reply.headers.keys()].every((name) => REPLAYED_HEADERS.has(name));
-    const validity = succeeded && plain ? handoff.request.validity() : undefined;
-    const answer = { body: toBytes(reply.body.string), contentType, validity };
-    send(this.parts.edge, response, answer, handoff.request.outcome, status);
-    this.parts.observer.executed(handoff.request, exchange.arrivedAt);
-
-    const envelope = succeeded && this.envelopes.accept(request, contentType);
-    if (envelope) this.keep(exchange, envelope, answer, handoff.request);
+    const validity = status === 200 && plain ? handoff.validity : undefined;
+    let sent = bodyOf(reply.body.string, contentType);
+    const envelope = status === 200 && keepsBytes && this.envelopes.accept(request, contentType);
+    const ownHeader = isOwnCacheControl(reply.headers.get('cache-control'));
+    if (envelope && validity && operation && !ownHeader) {
+      sent = this.keep(exchange, envelope, operation, sent);
+    }
+    send(this.parts, response, sent, validity, outcome, status);
   }
 
   private async askApollo(
@@ -169,59 +217,42 @@ export class Front<Context extends object, Request extends Incoming> {
     const method = request.method ?? '';
     const httpGraphQLRequest = { method, headers, search: searchOf(request), body };
     const reply = await this.apollo.executeHTTPGraphQLRequest({ httpGraphQLRequest, context });
-    for (const [name, value] of reply.headers) response.setHeader(name, value);
+    for (const [name, value] of reply.headers) {
+      if (name !== 'cache-control' || isOwnCacheControl(value)) response.setHeader(name, value);
+    }
     return reply;
   }
 
-  private keep(
-    { context, payload, key: knownKey }: Exchange<Context>,
-    envelope: Envelope,
-    answer: Answer,
-    request: CacheRequest,
-  ): void {
-    // Another plugin may refuse a request for any reason, and a hit would not ask it.
-    if (!answer.validity || (this.otherHooks() && !this.options.hitsSkipPlugins)) return;
-    const perCaller = answer.validity.private || this.otherHooks();
-    const key = knownKey ?? this.memoKey(envelope, context, payload);
-    this.parts.memo.keep(key, perCaller ? context : undefined, answer, request);
+  /** Apollo formats what a context function throws. */
+  private async refuseContext({ request, response }: Arrival<Request>, error: unknown) {
+    const thrower = () => Promise.reject(asError(error));
+    return forward(response, await this.askApollo(request, response, undefined, thrower));
   }
 
-  private memoKey(envelope: Envelope, context: Context, payload: string): string {
-    return `${envelope.id} ${this.parts.runtime.varyKey(context)} ${payload}`;
+  /** Gives the body to send. Requests that raced for one large answer all send the same bytes. */
+  private keep(exchange: Exchange<Context>, envelope: Envelope, operation: Operation, body: Body) {
+    const { responses, clock } = this.parts;
+    const key = envelope.mark + exchange.payload;
+    if (!operation.validity) return body;
+    if (typeof body.bytes !== 'string') {
+      const { context, request } = exchange;
+      const { bytes } =
+        responses.find<Body>(key, context, request.headers, clock.now())?.body ?? {};
+      if (typeof bytes === 'object' && bytes.equals(body.bytes)) return { ...body, bytes };
+    }
+    const perCaller = this.settings().hasOtherHooks;
+    responses.keep(key, operation, perCaller, () => ({ body, bytes: body.bytes.length }));
+    return body;
   }
 
-  /** Whether other plugins take part in requests. Apollo does not publish its list, so doubt is a yes. */
-  private otherHooks(): boolean {
-    type Listed = ApolloServerPlugin & { __internal_plugin_id__?: string };
-    const { internals } = this.apollo as unknown as { internals?: { plugins?: Listed[] } };
-    return (this.hasOtherHooks ??=
-      internals?.plugins?.some(
-        (plugin) =>
-          plugin !== this.parts.plugin &&
-          plugin.requestDidStart !== undefined &&
-          !PASSIVE_PLUGINS.has(plugin.__internal_plugin_id__ ?? ''),
-      ) ?? true);
-  }
+  /** Apollo adds plugins of its own as it starts, so they are read at the first request. */
+  private readonly settings = (): ApolloSettings =>
+    (this.known ??= settingsOf(this.apollo, this.parts.plugin));
 
   private fail(response: ServerResponse, error: unknown): void {
-    if (error instanceof Refusal) return sendRefusal(this.parts.edge, response, error);
-    this.parts.runtime.logger.warn(`A request failed: ${asError(error).stack}`);
+    if (error instanceof Refusal) return sendRefusal(response, error);
+    this.parts.logger.warn(`A request failed: ${asError(error).stack}`);
     if (response.headersSent) response.destroy();
-    else
-      sendRefusal(
-        this.parts.edge,
-        response,
-        new Refusal(500, 'INTERNAL_SERVER_ERROR', 'Internal server error.'),
-      );
+    else sendRefusal(response, new Refusal(500, 'INTERNAL_SERVER_ERROR', 'Internal server error.'));
   }
-}
-
-/** Apollo installs these by itself, and they never refuse or count a request. */
-const PASSIVE_PLUGINS = new Set(['CacheControl', 'DisableSuggestions', 'InlineTrace']);
-
-const REPLAYED_HEADERS = new Set(['content-type', 'cache-control']);
-
-/** As in Apollo, each operation gets its own shallow copy of the context. */
-function copyOf<Context extends object>(context: Context): Context {
-  return Object.assign(Object.create(Object.getPrototypeOf(context) as object) as Context, context);
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
+import { brotliDecompressSync, gunzipSync, inflateSync } from 'node:zlib';
 import { isRecord } from '../../common/keys.js';
-import type { PersistedQueries } from '../persisted-queries.js';
+import type { PersistedQueries } from '../apollo/persisted-queries.js';
 import type { Variables } from '../../graphql/execution/executor.js';
 import { Refusal } from '../../graphql/limits/refusal.js';
 
@@ -23,11 +24,37 @@ export function readPayload(request: Incoming, done: (payload: string | Refusal)
     payload += chunk.toString('latin1');
     if (payload.length <= MAX_BODY_BYTES) return;
     request.off('data', collect).off('end', finish);
-    const message = `The request body is larger than the limit of ${MAX_BODY_BYTES} bytes.`;
-    done(new Refusal(413, 'BODY_TOO_LARGE', message));
+    done(tooLarge());
   };
-  const finish = () => done(payload);
+  const encoding = request.headers['content-encoding'];
+  const finish = () => done(encoding ? decompress(payload, encoding.toLowerCase()) : payload);
   request.on('data', collect).on('end', finish);
+}
+
+function tooLarge(): Refusal {
+  const message = `The request body is larger than the limit of ${MAX_BODY_BYTES} bytes.`;
+  return new Refusal(413, 'BODY_TOO_LARGE', message);
+}
+
+const DECOMPRESSORS = new Map([
+  ['gzip', gunzipSync],
+  ['deflate', inflateSync],
+  ['br', brotliDecompressSync],
+]);
+
+function decompress(payload: string, encoding: string): string | Refusal {
+  if (encoding === 'identity') return payload;
+  const decompressor = DECOMPRESSORS.get(encoding);
+  if (!decompressor) {
+    return new Refusal(415, 'BAD_REQUEST', 'Expected a content-encoding of gzip, deflate or br.');
+  }
+  try {
+    const options = { maxOutputLength: MAX_BODY_BYTES };
+    return decompressor(Buffer.from(payload, 'latin1'), options).toString('latin1');
+  } catch (error) {
+    if (error instanceof RangeError) return tooLarge();
+    return new Refusal(400, 'BAD_REQUEST', `The request body is not valid ${encoding}.`);
+  }
 }
 
 export function searchOf({ url = '' }: Incoming): string {

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Runtime } from '../graphql/runtime.js';
+import type { Engine } from '../../engine/engine.js';
 
 /** What Apollo puts before each hash. */
 const APOLLO_PREFIX = 'apq:';
@@ -23,7 +23,7 @@ export class PersistedQueries {
     sizeCalculation: (text) => text.length + OVERHEAD_CHARACTERS,
   });
 
-  constructor(readonly runtime: Runtime) {}
+  constructor(private readonly engine: Pick<Engine, 'tryRedis' | 'prefix'>) {}
 
   /** The text, if this replica has it in memory. */
   known(sha256: string): string | undefined {
@@ -33,7 +33,7 @@ export class PersistedQueries {
   async get(key: string): Promise<string | undefined> {
     const known = this.texts.get(key);
     if (known !== undefined || !KEY.test(key)) return known;
-    const text = await this.runtime.engine.tryRedis((redis) => redis.get(this.redisKey(key)));
+    const text = await this.engine.tryRedis((redis) => redis.get(this.redisKey(key)));
     if (!text || keyOf(text) !== key) return undefined;
     this.texts.set(key, text);
     return text;
@@ -42,17 +42,15 @@ export class PersistedQueries {
   async set(key: string, text: string): Promise<void> {
     this.texts.set(key, text);
     if (text.length > MAX_SHARED_CHARACTERS) return;
-    await this.runtime.engine.tryRedis((redis) =>
-      redis.set(this.redisKey(key), text, 'EX', REDIS_SECONDS),
-    );
+    await this.engine.tryRedis((redis) => redis.set(this.redisKey(key), text, 'EX', REDIS_SECONDS));
   }
 
   async delete(key: string): Promise<void> {
     this.texts.delete(key);
-    await this.runtime.engine.tryRedis((redis) => redis.del(this.redisKey(key)));
+    await this.engine.tryRedis((redis) => redis.del(this.redisKey(key)));
   }
 
   private redisKey(key: string): string {
-    return `${this.runtime.engine.prefix}:${key}`;
+    return `${this.engine.prefix}:${key}`;
   }
 }

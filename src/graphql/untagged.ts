@@ -1,14 +1,13 @@
-import type { Inspectable } from '../graphql/inspectable.js';
-import type { SchemaPlan } from '../graphql/policy/plan.js';
+import type { AnyLoader } from './loaders/loader.js';
+import type { SchemaPlan } from './policy/plan.js';
 
 /**
  * The cached fields that no tag covers, so that only their TTL bounds how stale they get. It reads
  * declarations alone; `explain` also follows what each resolver loads.
  */
-export function untaggedFields(cache: Pick<Inspectable, 'loaders'>, plan: SchemaPlan): string[] {
-  const loaders = [...cache.loaders.values()];
+export function untaggedFields(loaders: readonly AnyLoader[], plan: SchemaPlan): string[] {
   return [...plan.fields.values()]
-    .filter((field) => field.hasResolver && !field.inherits && !field.writes)
+    .filter((field) => field.hasResolver && !field.inherits && !field.defaulted && !field.writes)
     .filter(
       (field) => field.policy.maxAge > 0 && field.parent !== plan.schema.getSubscriptionType(),
     )

@@ -1,0 +1,5 @@
+/** `console` and pino both fit. */
+export interface Logger {
+  info(message: string): void;
+  warn(message: string): void;
+}

@@ -1,0 +1,190 @@
+import type { ContextRoles, Credentials, Role } from './roles.js';
+import { isObject, knowsCaller } from './services.js';
+import type { ContextObserver } from './watch.js';
+
+/** A property's name, and what it must hold in another request's context: a value, or `PRESENT`. */
+export type Condition = readonly [name: PropertyKey, expected: unknown];
+
+const PRESENT = Symbol('present');
+
+export function meets(context: object, conditions: readonly Condition[]): boolean {
+  for (const [name, expected] of conditions) {
+    if (expected === PRESENT ? !(name in context) : Reflect.get(context, name) !== expected) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/** Told of the reads that keep a result from being shared, so that the log can name the field. */
+export type ReadListener = (kind: 'caller' | 'undeclared' | 'request', name: string) => void;
+
+/** The objects that contexts have held, to tell a long-lived one from one made for a request. */
+export class SeenObjects {
+  private readonly latest = new Map<PropertyKey, WeakRef<object>>();
+  readonly services = new WeakSet<object>();
+
+  /** False once the property has held another object. */
+  isSteady(name: PropertyKey, value: object): boolean {
+    const previous = this.latest.get(name);
+    if (previous?.deref() === value) return true;
+    this.latest.set(name, new WeakRef(value));
+    return previous === undefined;
+  }
+}
+
+/**
+ * What one operation has done with its context. It is judged for the whole operation, and not
+ * field by field: a guard remembers its verdict, so only the first guarded field is seen to read
+ * the caller, though all of them depend on it.
+ */
+export class ContextUse implements ContextObserver {
+  readonly varyKey: string;
+  /** It has read the caller, so what it finishes from now on is that caller's. */
+  private = false;
+  /** It has read something that no key holds, so no result of a resolver can be kept. */
+  readUndeclared = false;
+  /** Not even its response can be kept. */
+  unkeepable = false;
+  /** It has put state on the context, which a cached resolver would neither set nor see. */
+  wrote = false;
+  /** It has changed a `vary` property, so its keys no longer say what it reads. */
+  changedVary = false;
+  /** The undeclared properties, and the caller's, that the context began with. */
+  private readonly present: PropertyKey[];
+  private readonly required = new Map<PropertyKey, unknown>();
+  private readonly written = new Set<PropertyKey>();
+  private firstCallerKey: string | undefined;
+  private callerNames: Set<PropertyKey> | undefined;
+  private muted = false;
+
+  constructor(
+    private readonly context: object,
+    private readonly credentials: Credentials,
+    private readonly roles: ContextRoles,
+    private readonly seen: SeenObjects,
+    private readonly onRead: ReadListener,
+  ) {
+    this.varyKey = roles.varyKey(context);
+    this.present = Reflect.ownKeys(context).filter((name) => {
+      const role = roles.of(name);
+      return role === undefined || role === 'caller';
+    });
+    // Whatever a `caller` function reads of the context stands for the caller.
+    const get = (target: object, name: PropertyKey) => {
+      (this.callerNames ??= new Set()).add(name);
+      return Reflect.get(target, name) as unknown;
+    };
+    const byFunction = roles.knowsCaller && roles.caller.length === 0;
+    this.firstCallerKey = roles.callerKey(
+      byFunction ? new Proxy(context, { get }) : context,
+      credentials,
+    );
+  }
+
+  /** Undefined if the caller is not plain data, or is no longer the one who began the operation. */
+  get callerKey(): string | undefined {
+    return this.firstCallerKey;
+  }
+
+  /** Looks again, since middleware can change the caller from within. */
+  callerHolds(): boolean {
+    const now = this.quietly(() => this.roles.callerKey(this.context, this.credentials));
+    if (now !== this.firstCallerKey) this.firstCallerKey = undefined;
+    return this.firstCallerKey !== undefined;
+  }
+
+  /** Keeps apart the results of contexts that differ in which properties they have. */
+  get shape(): string {
+    return this.present.map(String).join();
+  }
+
+  /** What another request's context must hold for this operation's response to be its own too. */
+  conditions(): Condition[] {
+    return [...this.present.map((name): Condition => [name, PRESENT]), ...this.required];
+  }
+
+  /** Whether it has read an undeclared property. A CDN could not check those conditions. */
+  get hasConditions(): boolean {
+    for (const [name, value] of this.required) {
+      if (value !== undefined || (typeof name === 'string' && !this.written.has(name))) return true;
+    }
+    return false;
+  }
+
+  /** Uses the context with no effect on what may be kept. */
+  quietly<T>(use: () => T): T {
+    const { muted } = this;
+    this.muted = true;
+    try {
+      return use();
+    } finally {
+      this.muted = muted;
+    }
+  }
+
+  roleOf(name: PropertyKey): Role | undefined {
+    const role = this.roles.of(name);
+    return role !== 'vary' && this.callerNames?.has(name) ? 'caller' : role;
+  }
+
+  /** Whether a declared service in fact knows the caller. */
+  isRequestLike(service: unknown): boolean {
+    if (!isObject(service) || this.seen.services.has(service)) return false;
+    const callers = this.callerKey ? this.quietly(() => this.roles.callersIn(this.context)) : [];
+    if (knowsCaller(service, callers)) return true;
+    this.seen.services.add(service);
+    return false;
+  }
+
+  read(name: PropertyKey, get: () => unknown): unknown {
+    if (this.muted) return get();
+    const role = this.roleOf(name);
+    if (role === 'caller') {
+      this.private = true;
+      this.onRead('caller', String(name));
+    }
+    // The key holds these values, whatever their getters read to make them.
+    if (role === 'caller' || role === 'vary') return this.quietly(get);
+
+    const value = get();
+    if (this.written.has(name)) return value;
+    if (role === undefined) this.noteUndeclared(name, value);
+    else if (this.isRequestLike(value)) this.refuse('request', name);
+    return value;
+  }
+
+  write(name: PropertyKey): void {
+    const role = this.roleOf(name);
+    this.wrote = true;
+    this.written.add(name);
+    if (role === 'vary') this.changedVary = this.unkeepable = true;
+    if (role !== 'caller') return;
+    this.private = true;
+    this.firstCallerKey = undefined;
+  }
+
+  private noteUndeclared(name: PropertyKey, value: unknown): void {
+    if (this.required.has(name) && this.required.get(name) === value) return;
+    if (value === undefined && !this.present.includes(name)) {
+      return void this.required.set(name, undefined);
+    }
+    // One object that every request holds, such as a database client, needs no declaring to keep
+    // a response: the next request must only hold it too. An entry in Redis cannot check that.
+    if (!isObject(value) || !this.seen.isSteady(name, value))
+      return this.refuse('undeclared', name);
+    this.readUndeclared = true;
+    this.required.set(name, value);
+  }
+
+  private refuse(kind: 'undeclared' | 'request', name: PropertyKey): void {
+    this.readUndeclared = this.unkeepable = true;
+    this.onRead(kind, String(name));
+  }
+
+  /** An undeclared object that has been read, for the log. */
+  get undeclaredName(): string | undefined {
+    for (const [name, value] of this.required) if (value !== undefined) return String(name);
+    return undefined;
+  }
+}

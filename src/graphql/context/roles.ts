@@ -1,0 +1,79 @@
+import { digest, keyText, stableText } from '../../common/keys.js';
+
+type Properties<Context> = (keyof Context & string) | readonly (keyof Context & string)[];
+
+export interface ContextOptions<Context> {
+  /** Context properties that say who is calling, or a function that finds the caller in it. */
+  caller?: Properties<Context> | ((context: Context) => unknown);
+  /** Context properties that every answer depends on, such as a tenant or a locale. */
+  vary?: Properties<Context>;
+  /** Context properties that no answer depends on, such as a database client. */
+  services?: Properties<Context>;
+}
+
+export type Role = 'caller' | 'vary' | 'service';
+
+/** The request headers that can name a caller. Node's own headers fit. */
+export interface Credentials {
+  readonly authorization?: string | null;
+  readonly cookie?: string | null;
+}
+
+/** Pothos keys its state for a request on the empty object that it keeps under this symbol. */
+const POTHOS_STATE = Symbol.for('Pothos.contextCache');
+
+/** What each property of an app's context means, as its author declared. */
+export class ContextRoles {
+  readonly vary: readonly string[];
+  /** Empty if the caller comes from a function. */
+  readonly caller: readonly string[];
+  readonly knowsCaller: boolean;
+  private readonly findCaller: ((context: object) => unknown) | undefined;
+  private readonly roles = new Map<PropertyKey, Role>([[POTHOS_STATE, 'service']]);
+
+  constructor({ caller = [], vary = [], services = [] }: ContextOptions<Record<string, unknown>>) {
+    this.findCaller = typeof caller === 'function' ? (caller as () => unknown) : undefined;
+    this.caller = typeof caller === 'function' ? [] : [caller].flat();
+    this.knowsCaller = this.findCaller !== undefined || this.caller.length > 0;
+    this.vary = [vary].flat();
+    for (const name of [services].flat()) this.roles.set(name, 'service');
+    for (const name of this.caller) this.roles.set(name, 'caller');
+    for (const name of this.vary) this.roles.set(name, 'vary');
+  }
+
+  of(name: PropertyKey): Role | undefined {
+    return this.roles.get(name);
+  }
+
+  /** The part of every key that keeps tenants, locales and the like apart. */
+  varyKey(context: object): string {
+    let key = '';
+    for (const name of this.vary) key += `${keyText({ [name]: Reflect.get(context, name) })}:`;
+    return key;
+  }
+
+  callersIn(context: object): unknown[] {
+    const { findCaller, caller } = this;
+    return findCaller ? [findCaller(context)] : caller.map((name) => Reflect.get(context, name));
+  }
+
+  /**
+   * The caller's whole value, so that a changed role is a different caller. Undefined if it is not
+   * plain data, and so cannot be told from another.
+   */
+  callerKey(context: object, { authorization, cookie }: Credentials): string | undefined {
+    let key = '';
+    try {
+      for (const value of this.callersIn(context)) {
+        if (value === undefined || value === null) key += '-';
+        else if (typeof value === 'string') key += `${value.length}:${value}`;
+        else key += `#${digest(stableText(value))}`;
+      }
+    } catch {
+      return undefined;
+    }
+    // A guard may sign the caller in later. Until then, only the request tells them from a guest.
+    const mayBeUnknown = (authorization || cookie) && /^-*$/.test(key);
+    return mayBeUnknown ? `?${digest(`${authorization}\n${cookie}`)}` : key;
+  }
+}

@@ -1,0 +1,74 @@
+import {
+  execute,
+  type DocumentNode,
+  type ExecutionResult,
+  type GraphQLSchema,
+  type OperationDefinitionNode,
+} from 'graphql';
+import type { Executor, Prepared, Variables } from '../../graphql/execution/executor.js';
+import type { Operations } from '../../graphql/operations.js';
+import type { ApolloSettings } from './settings.js';
+
+/** @internal */
+export interface GatewayRequest {
+  readonly context: object;
+  readonly source: string;
+  readonly request: { operationName?: string; variables?: Record<string, unknown> };
+  readonly document: DocumentNode;
+  readonly operation?: OperationDefinitionNode;
+}
+
+type Announce = (update: { apiSchema: GraphQLSchema; coreSupergraphSdl: string }) => void;
+
+/** Apollo takes another executor only as a gateway, which keeps `formatError` and every hook. */
+export class Gateway {
+  /** The server's own options, once a handler has been given the server. */
+  settings: (() => ApolloSettings) | undefined;
+  /** Results that need no execution, by the context of their operation. */
+  readonly results = new WeakMap<object, ExecutionResult>();
+
+  constructor(
+    private readonly schema: GraphQLSchema,
+    readonly executor: Executor,
+    private readonly operations: Operations,
+  ) {}
+
+  /** The value of Apollo's `gateway` option. */
+  option() {
+    let announce: Announce;
+    return {
+      onSchemaLoadOrUpdate(listener: Announce) {
+        announce = listener;
+        return () => {};
+      },
+      load: async () => {
+        announce({ apiSchema: this.schema, coreSupergraphSdl: '' });
+        return { executor: this.execute };
+      },
+      async stop() {},
+    };
+  }
+
+  run(prepared: Prepared, variables: Variables, context: object) {
+    const settings = this.settings?.();
+    const rootValue = settings?.rootValueOf(prepared.document);
+    const fieldResolver = settings?.fieldResolver;
+    return this.executor.run(prepared, variables, context, { rootValue, fieldResolver });
+  }
+
+  private readonly execute = async (given: GatewayRequest): Promise<ExecutionResult> => {
+    const { context, source, request, document, operation } = given;
+    const { operationName, variables } = request;
+    const ready = this.results.get(context);
+    if (ready) return ready;
+    // graphql-js words the error for an operation that is not in the document.
+    if (!operation) return execute({ schema: this.schema, document, operationName });
+    if (!this.operations.of(context)) {
+      throw new TypeError(
+        "Expected the cache's plugins beside its gateway. Pass your own as apolloOptions(schema, plugins).",
+      );
+    }
+    const prepared = this.executor.prepare(source, operationName, document, operation);
+    return this.run(prepared, variables, context);
+  };
+}

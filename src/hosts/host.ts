@@ -1,0 +1,36 @@
+import type { GraphQLSchema } from 'graphql';
+import type { Clock } from '../common/clock.js';
+import type { Logger } from '../common/logger.js';
+import type { Operations } from '../graphql/operations.js';
+import type { ResponseCache } from '../graphql/responses.js';
+import type { Validity } from '../graphql/validity.js';
+
+export type CacheHeaders = Record<string, string> & { 'cache-control': string };
+
+/** What browsers and CDNs may keep. */
+export interface HttpCaching {
+  /** The headers of a response that holds at `now`. With no validity, nothing may be kept. */
+  headersAt(now: number, validity: Validity | undefined, method: string | undefined): CacheHeaders;
+  /** For a response that another server sends, and may add a cookie to. It is never shared. */
+  headers(validity: Validity | undefined, method: string | undefined): CacheHeaders;
+  /** Withdraws the validity of a response that could reach a CDN after its own purge. */
+  unlessOvertaken(validity: Validity | undefined, method: string | undefined): Validity | undefined;
+  /** Whether the CDN would keep apart responses that vary on these headers. */
+  keepsApart(vary: string): boolean;
+  /** The response's tags as its CDN reads them. */
+  keysOf(validity: Validity): string;
+}
+
+/** All that a host knows of the cache. */
+export interface HostParts {
+  readonly operations: Operations;
+  readonly responses: ResponseCache;
+  readonly caching: HttpCaching;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  start(schema: GraphQLSchema): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Fastly ignores `no-store`, and would keep the response for its default lifetime. */
+export const NEVER_KEEP = 'private, no-store';
