@@ -3,6 +3,8 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 /** Time and chance, which tests replace. */
 export interface Clock {
   now(): number;
+  /** Milliseconds that never go back. They may stand still while the machine is suspended. */
+  monotonic(): number;
   /** Resolves after `ms`, or as soon as the signal aborts. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
   /** Lets the requests that are arriving catch up. It takes no time unless the process is busy. */
@@ -15,6 +17,7 @@ const LULL_MS = 5;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  monotonic: () => performance.now(),
   sleep: (ms, signal) => setTimeout(ms, undefined, { signal }).catch(() => {}),
   async lull() {
     const until = performance.now() + LULL_MS;

@@ -8,6 +8,8 @@ export interface EngineEventMap {
   /** All of this replica's memory was dropped. */
   cleared: [reason: string];
   redis: [state: RedisState, cause?: unknown];
+  /** Whether Redis can push the log to this replica. If not, each request makes a round trip. */
+  pushes: [state: 'heard' | 'unheard', cause?: unknown];
   outbox: [state: 'current' | 'failing', cause?: unknown];
   /** Nothing that depends on a table is cached, for this reason; with no reason, it is again. */
   table: [table: string, problem: string | undefined];

@@ -99,7 +99,7 @@ export class Engine {
     if (options.redis) {
       const link = new RedisLink(parseRedisUrl(options.redis));
       const store = new RedisStore(link, prefix);
-      const relay = new Relay(link, store, prefix, this.outbox, invalidations, events);
+      const relay = new Relay(link, store, prefix, this.outbox, invalidations, events, clock);
       this.redis = { relay, store };
     }
     this.freshness = new Freshness(this.redis?.relay, this.outbox, invalidations, clock, events);

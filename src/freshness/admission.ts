@@ -1,6 +1,14 @@
-/** What the barrier tells a request that it lets through. */
+/** What a request is told as it is let through. */
 export interface Admission {
   /** Writes may have gone unseen, so no tier may answer. */
   readonly unsynced: boolean;
   readonly redisTicks: number;
+  /** Numbers the outage, if Postgres was refusing connections. */
+  readonly outage?: number;
+}
+
+/** How a mutation went, which tells whether it can have committed while Postgres is away. */
+export interface MutationOutcome {
+  readonly admission: Admission;
+  readonly failed: boolean;
 }

@@ -1,77 +1,106 @@
 import { LRUCache } from 'lru-cache';
+import type { Clock } from '../common/clock.js';
 import type { EngineEvents, RedisState } from '../common/events.js';
-import type { Invalidations } from './invalidations.js';
-import { digest } from '../common/keys.js';
 import { nonce } from '../common/nonce.js';
-import type { Cursor, Outbox } from '../postgres/outbox.js';
+import type { Cursor, Follower, Outbox } from '../postgres/outbox.js';
 import { RedisBudget, sharedRedisRun } from '../redis/budget.js';
 import type { RedisLink } from '../redis/link.js';
 import { InvalidationLog, type LogRecord } from '../redis/log.js';
+import { askServer, checkServer, checkSpeed, type ServerReport } from '../redis/server.js';
 import type { RedisStore } from '../redis/store.js';
+import { Epoch } from './epoch.js';
+import type { Invalidations } from './invalidations.js';
+import { Leases } from './leases.js';
 
-const MAX_PENDING = 100_000;
 const CATCH_UP_ROUNDS = 20;
-const UNKNOWN_IDENTITY = 'unknown';
+const LOG_LOST = 'the log in Redis was flushed or trimmed';
+
+/** Tags, by the transaction that wrote them. */
+export type Changes = ReadonlyMap<string, readonly string[]>;
 
 /**
  * Carries invalidations between this replica and Redis, and is the circuit breaker: Redis is
  * trusted only while it is known to have received every one of them.
+ *
+ *     open ──a probe answers──▶ recovering ──the backlog is relayed──▶ trusted
+ *       ▲                           │                                    │
+ *       └───────────────────────────┴── any error, timeout or reconnection
  */
 export class Relay {
   state: Exclude<RedisState, 'none'> = 'open';
-  /** Entries and log records of any other epoch are disowned. */
-  epoch = '';
-  /** Counts evictions from the log. A poll begun afterwards finds what was lost. */
+  /** Counts breaks in the log. A poll begun afterwards finds what was lost. */
   gaps = 0;
-  /** Tags, by transaction, that are committed but not known to have left Redis. */
+  readonly leases: Leases;
+  /** Changes that are committed, but whose tokens are not known to have left Redis. */
   private readonly pending = new Map<string, readonly string[]>();
   /** Transactions that the log has shown, so that a poll does not relay them again. */
   private readonly logged = new LRUCache<string, true>({ max: 50_000 });
   private readonly log: InvalidationLog;
-  private verifiedConnections = 0;
+  private readonly epochs: Epoch;
+  /** Counts batches of changes: those accepted, those a writer waits for, and those announced. */
+  private readonly batches = { accepted: 0, awaited: 0, announced: 0 };
+  private server: ServerReport | undefined;
+  /** The log has been lost, and it is not yet known whether by a flush. */
+  private lossUnexplained = false;
 
   constructor(
     readonly link: RedisLink,
     private readonly store: RedisStore,
-    prefix: string,
+    private readonly prefix: string,
     private readonly outbox: Outbox | undefined,
     private readonly invalidations: Invalidations,
     private readonly events: EngineEvents,
+    clock: Clock,
   ) {
-    this.log = new InvalidationLog(link, prefix);
+    link.namespace = prefix;
     link.onFault = (cause) => this.distrust(cause);
+    this.log = new InvalidationLog(link);
+    this.epochs = new Epoch(link, outbox);
+    this.leases = new Leases(link, this.log, this, clock, events);
   }
 
   get trusted(): boolean {
     return this.state === 'trusted';
   }
 
+  /** Entries and log records of any other epoch are disowned. */
+  get epoch(): string {
+    return this.epochs.id;
+  }
+
   get backlog(): number {
     return this.pending.size;
   }
 
-  /** Takes the changes that a poll found. */
-  accept(changes: Map<string, readonly string[]>): void {
+  /** Takes changes that have been committed. */
+  accept(changes: Changes): void {
+    if (changes.size === 0) return;
+    this.batches.accepted++;
     // With a trusted Redis, memory is dropped after the tokens: any sooner and it would refill.
-    if (!this.trusted) this.invalidations.drop([...changes.values()].flat());
-    if (this.state === 'open' && this.outbox) return;
-    for (const [xid, tags] of changes) if (!this.logged.has(xid)) this.pending.set(xid, tags);
-    // With no outbox to replay from, the backlog is bounded by giving up its oldest part.
-    for (const xid of this.outbox ? [] : this.pending.keys()) {
-      if (this.pending.size <= MAX_PENDING) break;
-      this.pending.delete(xid);
-    }
+    if (!this.trusted) this.invalidations.drop(tagsOf(changes));
+    // Recovery replays the outbox, so nothing needs to be held until then.
+    if (this.state !== 'open' || !this.outbox) this.queue(changes);
   }
 
-  /** Applies the log, and says whether it could. */
+  /** Takes tags that the outbox does not report. */
+  acceptTags(tags: readonly string[]): void {
+    if (tags.length === 0) return;
+    // However long Redis is away, the backlog holds each tag once.
+    if (this.trusted || this.outbox) this.accept(new Map([[nonce(), tags]]));
+    else this.accept(new Map(tags.map((tag) => [tag, [tag]])));
+  }
+
+  /** Applies the log, renews the lease if one is wanted, and says whether it could. */
   readonly readLog = sharedRedisRun(async (budget): Promise<boolean> => {
     if (!this.trusted) return false;
     try {
-      const records = await this.log.read(budget);
-      if (records !== 'gap') for (const record of records) this.apply(record);
-      // A flush is an order to empty memory too. An eviction is not, and may come many times a second.
-      else if (this.outbox && (await this.link.mayBeEvicting(budget))) this.gaps++;
-      else this.invalidations.dropAll('the log in Redis was flushed or trimmed');
+      await this.leases.renewWith(async (renewal) => {
+        await this.log.read(renewal, budget, (records) => {
+          this.leases.doubtPushes();
+          this.take(records);
+        });
+        if (this.lossUnexplained) await this.explainLoss(budget);
+      });
       return true;
     } catch {
       return false;
@@ -80,34 +109,56 @@ export class Relay {
 
   /** Resolves once all that is pending has left Redis, or Redis is no longer trusted. */
   readonly publish = sharedRedisRun(async (budget): Promise<void> => {
-    if (!this.trusted) return;
+    const { awaited, announced } = this.batches;
+    if (!this.trusted || (this.pending.size === 0 && announced >= awaited)) return;
     await this.publishPending(budget).catch(() => {});
   });
 
+  /**
+   * Resolves once no replica can answer without the changes accepted so far. Another replica may
+   * have relayed them, and still be waiting for the leases, so this one appends a record of its own.
+   */
+  async reachEveryReplica(budget: RedisBudget): Promise<void> {
+    const { batches } = this;
+    batches.awaited = batches.accepted;
+    if (batches.announced < batches.awaited) await this.publish(budget);
+    if (this.trusted) await this.leases.waitForHolders(budget);
+  }
+
   /** The half-open probe. `poll` must read the outbox from now on, and pass it to `accept`. */
-  async recover(poll: () => Promise<Cursor | undefined>): Promise<void> {
+  async recover(
+    source: { readonly database: string } | undefined,
+    poll: () => Promise<Cursor | undefined>,
+  ): Promise<void> {
+    const { link, epochs } = this;
     try {
-      const identity = await this.link.identity();
-      const { faults, connections } = this.link;
+      const server = await checkServer(link);
+      const { faults } = link;
       const assertUnbroken = () => {
-        if (this.link.faults !== faults) throw new Error('Redis failed while it was being checked');
+        if (link.faults !== faults) throw new Error('Redis failed while it was being checked');
       };
       this.setState('recovering');
-      await this.probe();
-      const checkpoint = await this.chooseEpoch(identity);
+      await checkSpeed(link);
+      this.leases.beginAgain();
+      // Two databases never share a key, however one was copied from the other.
+      if (source) link.namespace = `${this.prefix}:${source.database}`;
+      this.logged.clear();
+      const checkpoint = await epochs.join(server.identity);
       // The log is skipped before the poll, so what it held is covered by the poll.
-      for (const record of await this.log.skipToEnd(RedisBudget.patient())) this.note(record);
-      await poll();
-      if (checkpoint) await this.queueBacklog(identity, checkpoint);
+      await this.skipLog(server);
+      const cursor = await poll();
+      if (checkpoint) this.queue(await epochs.changesSince(checkpoint));
       else this.invalidations.dropAll('Redis was away, and there is no outbox');
 
-      for (let round = 0; this.pending.size > 0; round++) {
+      // Even with nothing pending, an append shows this replica the list of leases.
+      for (let round = 0; round === 0 || this.pending.size > 0; round++) {
         if (round === CATCH_UP_ROUNDS) throw new Error('Redis cannot keep up with the writes');
         assertUnbroken();
         await this.publishPending(RedisBudget.patient());
       }
       assertUnbroken();
-      this.verifiedConnections = connections;
+      epochs.confirm();
+      if (cursor) epochs.leaveWithServer({ epoch: this.epoch, checkpoint: cursor });
       this.setState('trusted');
     } catch (cause) {
       this.distrust(cause);
@@ -115,61 +166,90 @@ export class Relay {
     }
   }
 
+  /** Records that the outbox was relayed up to a position, while the link had so many faults. */
+  checkpoint(through: Follower, faults: number): Promise<void> {
+    if (this.link.faults === faults) this.epochs.leaveWithServer(through);
+    return this.epochs.record(through);
+  }
+
+  /** Applies other replicas' records. */
+  take(records: readonly LogRecord[] | 'gap'): void {
+    if (records !== 'gap') {
+      for (const record of records) {
+        this.invalidations.drop(record.tags);
+        this.note(record);
+      }
+    } else if (this.outbox) {
+      this.gaps++;
+      this.lossUnexplained = true;
+    } else this.invalidations.dropAll(LOG_LOST);
+  }
+
+  close(): void {
+    this.leases.close();
+    this.link.onFault = () => {};
+    this.link.close();
+  }
+
   private distrust(cause: unknown): void {
     if (this.state === 'open') return;
+    this.leases.end();
     // These may have been read back from Redis, whose tokens for them were never deleted.
-    this.invalidations.drop([...this.pending.values()].flat());
+    this.invalidations.drop(tagsOf(this.pending));
     if (this.outbox) this.pending.clear();
     this.setState('open', cause);
   }
 
-  /** A server too slow for a request's few round trips would only trip the breaker again. */
-  private async probe(): Promise<void> {
-    const budget = new RedisBudget();
-    for (let trip = 0; trip < 4; trip++) await this.link.wait(budget, this.link.client.ping());
+  /** A flush is an order to empty memory too. An eviction is not, and may come many times a second. */
+  private async explainLoss(budget: RedisBudget): Promise<void> {
+    const server = await askServer(this.link, budget);
+    if (!server.mayBeEvicting || this.mayHaveFlushed(server)) this.invalidations.dropAll(LOG_LOST);
+    this.server = server;
+    this.lossUnexplained = false;
   }
 
-  private async chooseEpoch(identity: string | undefined): Promise<Cursor | undefined> {
-    this.logged.clear();
-    if (!this.outbox) {
-      this.epoch = digest(identity ?? UNKNOWN_IDENTITY).slice(0, 8);
-      return undefined;
+  /** A large flush blocks Redis for long enough to open the breaker, so recovery looks for one. */
+  private async skipLog(found: ServerReport): Promise<void> {
+    const { records, placeKept } = await this.log.skipToEnd(RedisBudget.patient());
+    for (const record of records) this.note(record);
+    this.lossUnexplained ||= !placeKept && this.server !== undefined;
+    const server = this.lossUnexplained ? await askServer(this.link, RedisBudget.patient()) : found;
+    // A restart loses the log too, and memory must stay warm through that.
+    const sameServer = server.identity === this.server?.identity;
+    if (this.lossUnexplained && sameServer && this.mayHaveFlushed(server)) {
+      this.invalidations.dropAll(LOG_LOST);
     }
-    let follower = await this.outbox.follow(identity ?? UNKNOWN_IDENTITY);
-    if (!identity && this.link.connections !== this.verifiedConnections) {
-      follower = await this.outbox.follow(UNKNOWN_IDENTITY, follower.epoch);
-    }
-    this.epoch = follower.epoch;
-    return follower.checkpoint;
+    this.server = server;
+    this.lossUnexplained = false;
   }
 
-  private async queueBacklog(identity: string | undefined, checkpoint: Cursor): Promise<void> {
-    if (!this.outbox) return;
-    let backlog = await this.outbox.read(checkpoint);
-    if (backlog.behind) {
-      const follower = await this.outbox.follow(identity ?? UNKNOWN_IDENTITY, this.epoch);
-      this.epoch = follower.epoch;
-      backlog = await this.outbox.read(follower.checkpoint);
-      if (backlog.behind) throw new Error('The outbox is moving too fast to follow');
-    }
-    for (const [xid, tags] of backlog.changes) {
-      if (!this.logged.has(xid)) this.pending.set(xid, tags);
-    }
+  private mayHaveFlushed({ flushes, flushing }: ServerReport): boolean {
+    return flushing || flushes === undefined || flushes !== this.server?.flushes;
+  }
+
+  private queue(changes: Changes): void {
+    for (const [xid, tags] of changes) if (!this.logged.has(xid)) this.pending.set(xid, tags);
   }
 
   private async publishPending(budget: RedisBudget): Promise<void> {
-    if (this.pending.size === 0) return;
-    const xids = [...this.pending.keys()];
-    const tags = [...new Set([...this.pending.values()].flat())];
+    const { accepted } = this.batches;
+    const { epoch } = this;
+    const changes = new Map(this.pending);
+    const tags = [...new Set(tagsOf(changes))];
+    // A load may take its tokens after it has read, and then look for writes that it missed:
+    // 1. It reads the old value, and the write commits.
+    // 2. The writer deletes the token, and the load takes the next one.
+    // 3. The load must find the write now. With no outbox, only the log can show it.
+    if (!this.outbox && tags.length > 0) {
+      this.invalidations.drop(tags);
+      await this.leases.append({ epoch, xids: [], tags }, budget);
+    }
     await this.store.deleteTokens(tags, budget);
     this.invalidations.drop(tags);
-    await this.log.append({ epoch: this.epoch, xids, tags }, budget);
-    for (const xid of xids) this.pending.delete(xid);
-  }
-
-  private apply(record: LogRecord): void {
-    this.invalidations.drop(record.tags);
-    this.note(record);
+    const xids = this.outbox ? [...changes.keys()] : [];
+    await this.leases.append({ epoch, xids, tags }, budget);
+    this.batches.announced = accepted;
+    for (const [xid, own] of changes) if (this.pending.get(xid) === own) this.pending.delete(xid);
   }
 
   private note({ epoch, xids }: LogRecord): void {
@@ -186,5 +266,4 @@ export class Relay {
   }
 }
 
-/** Tags from outside Postgres have no transaction, so they get a name of their own. */
-export const asChange = (tags: readonly string[]) => new Map([[nonce(), tags]]);
+export const tagsOf = (changes: Changes): string[] => [...changes.values()].flat();

@@ -105,7 +105,7 @@ const identityOf = ({ boot, oids }: Cursor) =>
 export class Outbox {
   constructor(
     private readonly sql: Sql,
-    private readonly name: string,
+    public name: string,
     private readonly catalog?: Pick<Catalog, 'refreshIfDue' | 'dormant'>,
   ) {}
 

@@ -4,9 +4,13 @@ import { sharedRun } from '../common/shared-run.js';
 // however long it lasts, so this process's own pauses are never blamed on Redis.
 export const TICK_MS = 5;
 const REQUEST_TICKS = 150 / TICK_MS;
+/** For Redis and for other replicas' leases together. */
+const WRITER_MS = 185;
 
 /** How long one request has waited for Redis, over its own commands and those it shares. */
 export class RedisBudget {
+  /** Time spent waiting for leases, which is not Redis's fault. */
+  leaseMs = 0;
   private lastCharged = -Infinity;
   private sharers: Set<RedisBudget> | undefined;
 
@@ -15,6 +19,11 @@ export class RedisBudget {
   /** For work that no request waits for. */
   static patient(): RedisBudget {
     return new RedisBudget(-10 * REQUEST_TICKS);
+  }
+
+  /** How much of a writer's time Redis has left for leases. */
+  get msForLeases(): number {
+    return WRITER_MS - this.ticks * TICK_MS;
   }
 
   /** From now on, `waiter` pays for whatever this budget does. */
@@ -30,7 +39,7 @@ export class RedisBudget {
     this.ticks += Math.min(2, tick - this.lastCharged);
     this.lastCharged = tick;
     for (const sharer of this.sharers ?? []) if (sharer.charge(tick)) return true;
-    return this.ticks >= REQUEST_TICKS;
+    return this.ticks >= REQUEST_TICKS || this.msForLeases <= this.leaseMs;
   }
 }
 

@@ -13,6 +13,8 @@ const FAIL_FAST = {
   connectTimeout: 2000,
   socketTimeout: 2000,
   disconnectTimeout: 100,
+  // The check needs INFO, which may be denied. The breaker's own probe finds a server not ready.
+  enableReadyCheck: false,
   maintNotifications: 'disabled',
 } as const;
 
@@ -49,6 +51,7 @@ export function createRedisClient(target: RedisTarget): RedisClient {
     ...options,
     sentinels: [...nodes],
     name: target.masterName,
+    sentinelUsername: target.sentinelUsername,
     sentinelPassword: target.sentinelPassword,
     sentinelTLS: tls,
     enableTLSForSentinelMode: target.tls,

@@ -15,11 +15,18 @@ interface PendingCall {
   readonly reject: (error: unknown) => void;
 }
 
+export interface Listener {
+  onMessage(channel: string, text: string): void;
+  onClose(): void;
+}
+
 export type Script<T> = (keys: string[], args: (string | number)[]) => Promise<T>;
 
 /** The connection to Redis. Any error, timeout or reconnection fails every call in progress. */
 export class RedisLink {
   readonly client: RedisClient;
+  /** Begins every key. It changes with the database, so it must be read at each use. */
+  namespace = '';
   /** Counts faults. What was verified before the last one says nothing about the server now. */
   faults = 0;
   /** Counts connections made, to any shard. */
@@ -30,7 +37,7 @@ export class RedisLink {
   private tick = 0;
   private connectionError: unknown;
 
-  constructor(private readonly target: RedisTarget) {
+  constructor(readonly target: RedisTarget) {
     this.client = createRedisClient(target);
     this.client.on('error', (error: Error & { lastNodeError?: Error }) => {
       // A cluster's own error says only that no node answered.
@@ -94,8 +101,8 @@ export class RedisLink {
     return replies;
   }
 
-  /** Changes whenever a master restarts or is replaced. Undefined if a server does not say. */
-  async identity(): Promise<string | undefined> {
+  /** Connects to every master, and gives them. It rejects with the reason if that cannot be done. */
+  async reachMasters(): Promise<Redis[]> {
     const { client } = this;
     if (client.status !== 'ready') throw this.connectionError ?? new Error('Not connected');
     if (client instanceof Cluster) await promisify(client.refreshSlotsCache.bind(client))();
@@ -104,28 +111,23 @@ export class RedisLink {
     // The client stays on database 0 if its own SELECT is refused.
     const { db } = this.target;
     await Promise.all(masters.map((master) => (db ? master.select(db) : master.ping())));
-    const infos = await this.wait(
-      RedisBudget.patient(),
-      Promise.all(masters.map((master) => master.info())),
-    );
-    const demoted = masters.find((_, index) => infos[index]?.includes('\nrole:slave'));
-    if (demoted) {
-      // After a failover the address leads to the new master, but this connection never will.
-      demoted.disconnect(true);
-      throw new Error('The server is a read-only replica');
-    }
-    const ids = infos.map((info) => info.match(/(?<=^(?:run_id|master_replid):)\w+/gm) ?? []);
-    if (ids.some((found) => found.length < 2)) return undefined;
-    return `${ids.flat().sort().join()}/${db}`;
+    return masters;
   }
 
-  /** Whether a master holds over half of its memory limit, which none does just after a flush. */
-  async mayBeEvicting(budget: RedisBudget): Promise<boolean> {
-    const replies = Promise.all(this.masters().map((master) => master.info('memory')));
-    return (await this.wait(budget, replies)).some((info) => {
-      const limit = Number(/^maxmemory:(\d+)/m.exec(info)?.[1]);
-      return limit > 0 && Number(/^used_memory:(\d+)/m.exec(info)?.[1]) > limit / 2;
-    });
+  masters(): Redis[] {
+    return this.client instanceof Cluster ? this.client.nodes('master') : [this.client];
+  }
+
+  /** Listens on a connection of its own, until `signal` aborts. Its loss is no fault of the link. */
+  async subscribe(channels: string[], listener: Listener, signal: AbortSignal): Promise<void> {
+    const client = createRedisClient(this.target);
+    signal.addEventListener('abort', () => client.disconnect());
+    // Whatever ends the connection also closes it, or rejects a call below.
+    client.on('error', () => {});
+    client.on('close', () => listener.onClose());
+    client.on('message', (channel: string, text: string) => listener.onMessage(channel, text));
+    await client.connect();
+    await client.subscribe(...channels);
   }
 
   fail(cause: unknown): void {
@@ -134,10 +136,6 @@ export class RedisLink {
     this.pending.clear();
     this.onFault(cause);
     for (const call of calls) call.reject(cause);
-  }
-
-  private masters(): Redis[] {
-    return this.client instanceof Cluster ? this.client.nodes('master') : [this.client];
   }
 
   private watch(node: Redis): void {

@@ -8,6 +8,7 @@ export interface RedisTarget {
   readonly password?: string;
   readonly db: number;
   readonly masterName?: string;
+  readonly sentinelUsername?: string;
   readonly sentinelPassword?: string;
 }
 
@@ -19,9 +20,13 @@ const EXPECTED =
 const PARTS =
   /^redis(s?)(?:\+(cluster|sentinel))?:\/\/(?:([^:/?]*)(?::(.*))?@)?([^/?#@]+)([^@]*)$/i;
 
+const SENTINEL_OPTION = /[?&](sentinel(?:Username|Password))=/;
+
 /** Errors never repeat the URL, which may hold a password. */
 export function parseRedisUrl(text: string): RedisTarget {
-  const [address = '', sentinelPassword] = text.trim().split('?sentinelPassword=');
+  const [address = '', ...options] = text.trim().split(SENTINEL_OPTION);
+  const option = (name: string) =>
+    options.includes(name) ? unescape(options[options.indexOf(name) + 1] ?? '') : undefined;
   const [, secure, kind = 'standalone', username = '', password = '', hosts = '', rest = ''] =
     PARTS.exec(address) ?? [];
   const topology = kind.toLowerCase() as RedisTarget['topology'];
@@ -37,9 +42,9 @@ export function parseRedisUrl(text: string): RedisTarget {
   const [db = '0', ...extra] = path;
 
   // Ignoring an option such as ?ssl=true would send the password in the clear.
-  if (/[?#]/.test(rest) || (sentinelPassword !== undefined && topology !== 'sentinel')) {
+  if (/[?#]/.test(rest) || (options.length > 0 && topology !== 'sentinel')) {
     throw new TypeError(
-      'Expected no option in a Redis URL but ?sentinelPassword= for Sentinel. For TLS, use rediss.',
+      'Expected no option in a Redis URL but sentinelUsername and sentinelPassword for Sentinel. For TLS, use rediss.',
     );
   }
   if (topology === 'sentinel' && !masterName) {
@@ -65,6 +70,7 @@ export function parseRedisUrl(text: string): RedisTarget {
     password: unescape(password) || undefined,
     db: Number(db),
     masterName,
-    sentinelPassword: sentinelPassword && unescape(sentinelPassword),
+    sentinelUsername: option('sentinelUsername'),
+    sentinelPassword: option('sentinelPassword'),
   };
 }

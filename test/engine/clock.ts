@@ -5,13 +5,16 @@ import type { Clock } from '../../src/common/clock.js';
 export class TestClock implements Clock {
   /** What `random` gives. At 0 there is no jitter. */
   chance = 0;
-  private time = Date.now();
+  private readonly startedAt = Date.now();
+  private time = this.startedAt;
   private readonly sleepers = new Set<{ until: number; wake: () => void }>();
 
   /** The wait for a lock has no signal. It passes by itself, unless `holdsLockWaits`. */
   constructor(private readonly holdsLockWaits = false) {}
 
   now = () => this.time;
+  /** Real time passes here too, as it does in a writer's wait for a lease to lapse. */
+  monotonic = () => this.time - this.startedAt + performance.now();
   lull = async () => {};
   random = () => this.chance;
 

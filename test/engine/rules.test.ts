@@ -108,9 +108,13 @@ test('a new connection keeps the epoch only if the server is known to be the sam
   }
   const { epoch } = relay;
   expect(await epochAfterReconnecting()).toBe(epoch);
-  vi.spyOn(relay.link, 'identity').mockResolvedValue(undefined);
-  const unknown = [await epochAfterReconnecting(), await epochAfterReconnecting()];
-  expect(new Set([epoch, ...unknown]).size).toBe(3);
+  vi.spyOn(relay.link.client, 'info').mockResolvedValue('');
+  const nameless = await epochAfterReconnecting();
+  expect(nameless).not.toBe(epoch);
+  // A server with no name is known by the checkpoint that it holds.
+  expect(await epochAfterReconnecting()).toBe(nameless);
+  await servers.redis.command('DEL', `${relay.link.namespace}:checkpoint`);
+  expect(await epochAfterReconnecting()).not.toBe(nameless);
 });
 
 test('a paused replica with no barrier does not answer from memory before it has polled', async () => {

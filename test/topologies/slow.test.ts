@@ -77,8 +77,8 @@ test('a request pays for the commands of an overdue poll', async () => {
   const { barrier } = await startSlowEngine();
   await update(1, 'new');
   servers.clock.skip(300);
-  // The log twice, the deletion of the tokens, and the append.
-  expect((await barrier()).redisTicks).toBe(8);
+  // The log, the deletion of the tokens, and the append.
+  expect((await barrier()).redisTicks).toBe(6);
 });
 
 test.each([

@@ -24,7 +24,7 @@ const hold = fc.oneof(
   {
     weight: 2,
     arbitrary: fc.record<Hold>({
-      lane: among('redis', 'redis', 'outbox', 'query'),
+      lane: among('redis', 'redis', 'push', 'outbox', 'query'),
       stage: among('request', 'reply'),
       skip: among(0, 0, 1, 2, 3, 5),
     }),
@@ -42,10 +42,10 @@ const does = <const Name, Fields>(
 
 const everyday = [
   does(24, 'read', { replica, key, hold }),
-  does(9, 'mutate', { replica, row, hold }),
+  does(9, 'mutate', { replica, row, hold, thenRead: fc.boolean() }),
   does(3, 'writeSql', { row }),
   does(6, 'release', { choice: fc.nat(3) }),
-  does(8, 'wait', { ms: among(15, 25, 50, 251, 501, 1001, 2001), replica, hold }),
+  does(8, 'wait', { ms: among(15, 25, 50, 140, 251, 501, 1001, 2001), replica, hold }),
   does(2, 'pause', { ms: among(251, 1001) }),
   does(3, 'evictMemory', { replica }),
   does(2, 'evictRedis', { kind: among('tag', 'entry', 'lock', 'log'), choice: fc.nat(3) }),
@@ -60,7 +60,24 @@ const faults = [
   does(1, 'prune', {}),
 ] as const;
 
-const anyAction = fc.oneof(...everyday, ...faults);
+const none = fc.constant(undefined);
+
+/** One hot row, and steps of time shorter than a lease, so that leases hold when things go wrong. */
+const leaseTrouble = [
+  does(16, 'read', { replica, key: among<Key>('row'), hold: none }),
+  does(8, 'mutate', { replica, row: among(1), hold: none, thenRead: among(true, true, false) }),
+  does(10, 'wait', { ms: among(15, 50, 60, 90, 126, 140), replica, hold: none }),
+  does(5, 'stall', { replica, lane: among('push', 'push', 'both') }),
+  does(4, 'release', { choice: fc.nat(3) }),
+  does(3, 'releaseReplies', { replica }),
+  does(2, 'losePushes', { replica }),
+  does(3, 'freeze', { replica, suspended: fc.boolean() }),
+  does(2, 'setClock', { replica, by: among(-3_600_000, -140, -60, 60, 3_600_000) }),
+  does(2, 'evictRedis', { kind: among('leases', 'leases', 'log'), choice: fc.nat(3) }),
+  does(2, 'mutateLate', { replica }),
+] as const;
+
+const anyAction = fc.oneof(...everyday, ...faults, ...leaseTrouble);
 export type Action = typeof anyAction extends fc.Arbitrary<infer Value> ? Value : never;
 
 const stepsOf = (action: fc.Arbitrary<Action>) =>
@@ -70,9 +87,13 @@ const stepsOf = (action: fc.Arbitrary<Action>) =>
     { maxLength: 80, size: 'max' },
   );
 
-const historyOf = (redis: boolean, action: fc.Arbitrary<Action>) =>
+const historyOf = (stores: 'both' | 'postgres' | 'redis', action: fc.Arbitrary<Action>) =>
   fc.record({
-    redis: fc.constant(redis),
+    stores: fc.constant(stores),
+    /** How fast each replica's monotonic clock runs. */
+    rates: fc.array(among(0.96, 1, 1.04), { minLength: REPLICAS, maxLength: REPLICAS }),
+    /** A lease survives either, but not a wall clock that is set back during a suspension. */
+    clocks: among('are suspended', 'are suspended', 'are set'),
     steps: stepsOf(action),
     /** Seeds the order in which messages are delivered. */
     order: fc.noShrink(fc.integer({ min: 1, max: 2 ** 30 })),
@@ -80,8 +101,15 @@ const historyOf = (redis: boolean, action: fc.Arbitrary<Action>) =>
   });
 
 export const histories = fc.oneof(
-  { weight: 6, arbitrary: historyOf(true, anyAction) },
-  { weight: 2, arbitrary: historyOf(true, fc.oneof(...everyday)) },
-  { weight: 1, arbitrary: historyOf(false, anyAction) },
+  { weight: 5, arbitrary: historyOf('both', fc.oneof(...everyday, ...faults)) },
+  { weight: 1, arbitrary: historyOf('both', fc.oneof(...everyday)) },
+  { weight: 1, arbitrary: historyOf('postgres', fc.oneof(...everyday, ...faults)) },
+  { weight: 1, arbitrary: historyOf('both', anyAction) },
+  { weight: 1, arbitrary: historyOf('redis', anyAction) },
+);
+
+export const leaseHistories = fc.oneof(
+  { weight: 4, arbitrary: historyOf('both', fc.oneof(...leaseTrouble)) },
+  { weight: 1, arbitrary: historyOf('redis', fc.oneof(...leaseTrouble)) },
 );
 export type History = typeof histories extends fc.Arbitrary<infer Value> ? Value : never;

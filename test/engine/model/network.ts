@@ -1,4 +1,4 @@
-export type Lane = 'redis' | 'outbox' | 'query';
+export type Lane = 'redis' | 'push' | 'outbox' | 'query';
 export type Stage = 'request' | 'reply';
 
 /** Keeps one message back: the one after `skip` others of its kind. */
@@ -24,6 +24,8 @@ const turn = () => new Promise((resolve) => setImmediate(resolve));
 export class Network {
   /** Until then, calls go straight through. */
   controlled = false;
+  /** A frozen process takes no message, though what it has sent is still delivered. */
+  isFrozen = (_replica: number) => false;
   private messages: Message[] = [];
   private holds: (Hold & { replica: number })[] = [];
 
@@ -41,6 +43,16 @@ export class Network {
     });
   }
 
+  /** A message that Redis sends of its own accord. */
+  push(replica: number, deliver: () => void) {
+    if (!this.controlled) return deliver();
+    this.enqueue({ replica, lane: 'push', stage: 'reply', held: false, deliver, fail() {} });
+  }
+
+  losePushes(replica: number) {
+    this.messages = this.messages.filter((one) => one.replica !== replica || one.lane !== 'push');
+  }
+
   hold(replica: number, hold: Hold) {
     this.holds.push({ ...hold, replica });
   }
@@ -48,6 +60,11 @@ export class Network {
   releaseOne(choice: number) {
     const held = this.messages.filter((message) => message.held);
     if (held.length > 0) held[choice % held.length].held = false;
+  }
+
+  release(replica: number, lane: Lane) {
+    for (const one of this.messages)
+      if (one.replica === replica && one.lane === lane) one.held = false;
   }
 
   releaseAll() {
@@ -91,10 +108,9 @@ export class Network {
 
   /** One connection to Redis keeps its order. SQL goes through a pool, which does not. */
   private canMove(message: Message) {
-    if (message.held) return false;
-    return (
-      message.lane !== 'redis' || this.messages.find((one) => sameStream(one, message)) === message
-    );
+    if (message.held || (message.stage === 'reply' && this.isFrozen(message.replica))) return false;
+    if (message.lane !== 'redis' && message.lane !== 'push') return true;
+    return this.messages.find((one) => sameStream(one, message)) === message;
   }
 }
 

@@ -4,9 +4,11 @@ import { Command, type Redis } from 'ioredis';
 import { Engine } from '../../../src/engine/engine.js';
 import type { Source } from '../../../src/engine/source.js';
 import { followTable } from '../../../src/index.js';
+import type { Listener } from '../../../src/redis/link.js';
 import type { Database } from '../../support/index.js';
 import { TestClock } from '../clock.js';
 import { neverTimeOut, pruneNow } from '../world.js';
+import { ReplicaClock } from './clocks.js';
 import { KEYS, REPLICAS, type Action, type History, type Key } from './histories.js';
 import { Network } from './network.js';
 import { promiseFor, type Read, type Write } from './promises.js';
@@ -14,19 +16,30 @@ import { promiseFor, type Read, type Write } from './promises.js';
 export const cells = followTable({ table: 'cells', tags: ['cell:{id}'] });
 
 /** How often each promise was put to the test. */
-export type Checks = Record<1 | 2 | 3 | 4 | 7, number>;
+export type Checks = Record<1 | 2 | 3 | 4 | 7 | 'under a lease', number>;
 
 const NEVER_EXPIRE = `for _, key in ipairs(redis.call('KEYS', '*')) do redis.call('PEXPIRE', key, 1e8) end`;
 const BACK_UP = `redis.call('SELECT', 1) redis.call('FLUSHDB') redis.call('SELECT', 0)
 for _, key in ipairs(redis.call('KEYS', '*')) do redis.call('COPY', key, key, 'DB', 1) end`;
-const PATTERNS = { tag: 'm:tag:*', entry: 'm:v1:*', lock: 'm:lock:*', log: 'm:{log}*' };
+const PATTERNS = {
+  tag: '*:tag:*',
+  entry: '*:v1:*[^}]',
+  lock: '*:lock:*',
+  log: '*:{log}*',
+  leases: '*:leases',
+};
 const KEY_NAMES = Object.keys(KEYS) as Key[];
 /** A read that is held up for this long may be refused. */
 const PATIENCE_MS = 10_000;
+/** Long enough for the slowest clock. */
+const LOCK_RETRY_MS = 27;
 
 interface Replica {
   index: number;
   engine: Engine;
+  clock: ReplicaClock;
+  /** What it has subscribed to. */
+  subscription?: { channels: string[]; listener: Listener };
   source: Source<Key>;
   cutOff: boolean;
   breakerChanges: number;
@@ -41,15 +54,18 @@ export class Simulation {
   private unanswered = 0;
   private queries = 0;
   private faulted = false;
+  private clockWasSet = false;
+  private ended = false;
   private order: number;
 
   constructor(
     private readonly history: History,
     private readonly db: Database,
-    private readonly redis: { url: string; admin: Redis },
+    private readonly redis: { url: string; admin: Redis; subscriber: Redis },
     private readonly checks: Checks,
   ) {
     this.order = history.order;
+    this.network.isFrozen = (index) => this.replicas[index]?.clock.isFrozen ?? false;
   }
 
   /** Gives a line for each promise that was broken. */
@@ -57,6 +73,7 @@ export class Simulation {
     await this.redis.admin.flushall();
     await this.db.sql(`UPDATE cells SET version = 0;
       DELETE FROM frescor_cache.outbox; DELETE FROM frescor_cache.followers`);
+    this.redis.subscriber.on('pmessage', this.forwardPush);
     try {
       for (let index = 0; index < REPLICAS; index++) await this.startReplica(index);
       this.network.controlled = true;
@@ -66,12 +83,15 @@ export class Simulation {
       }
       await this.heal();
       await this.readEverything();
-      await this.stampede();
+      if (!this.clockWasSet) await this.stampede();
     } finally {
+      this.ended = true;
+      for (const { clock } of this.replicas) clock.thaw();
       this.network.releaseAll();
       const stopped = Promise.all(this.replicas.map(({ engine }) => engine.stop()));
       await this.deliver();
       await stopped;
+      this.redis.subscriber.off('pmessage', this.forwardPush);
     }
     return this.broken;
   }
@@ -84,9 +104,30 @@ export class Simulation {
       case 'read':
         return this.read(replicas[action.replica], action.key);
       case 'mutate':
-        return this.mutate(replicas[action.replica], action.row);
+        return this.mutate(replicas[action.replica], action.row, action.thenRead);
+      case 'mutateLate':
+        // Between its commit and its settling, the other replicas poll and relay its row.
+        return this.mutate(replicas[action.replica], 1, true, [55, 20]);
       case 'writeSql':
-        return this.commit(action.row);
+        return this.history.stores !== 'redis' && this.commit(action.row);
+      case 'stall':
+        network.hold(action.replica, { lane: 'push', stage: 'reply', skip: 0 });
+        if (action.lane === 'push') return;
+        return network.hold(action.replica, { lane: 'redis', stage: 'reply', skip: 0 });
+      case 'releaseReplies':
+        network.release(action.replica, 'redis');
+        await this.deliver();
+        return this.read(replicas[action.replica], 'row');
+      case 'losePushes':
+        return network.losePushes(action.replica);
+      case 'freeze': {
+        const suspended = action.suspended && this.history.clocks === 'are suspended';
+        return replicas[action.replica].clock.freeze(suspended);
+      }
+      case 'setClock':
+        if (this.history.clocks !== 'are set') return;
+        this.clockWasSet = true;
+        return (replicas[action.replica].clock.offset += action.by);
       case 'release':
         return network.releaseOne(action.choice);
       case 'wait':
@@ -122,11 +163,14 @@ export class Simulation {
   }
 
   private async startReplica(index: number) {
-    const { network, db, clock } = this;
+    const { network, db } = this;
+    const { stores, rates } = this.history;
+    const clock = new ReplicaClock(this.clock, rates[index]);
+    const sql = (text: string, values: unknown[]) =>
+      network.call(index, 'outbox', () => db.sql(text, values));
     const engine = new Engine({
-      redis: this.history.redis ? this.redis.url : undefined,
-      sql: (text, values) => network.call(index, 'outbox', () => db.sql(text, values)),
-      tables: [cells],
+      redis: stores === 'postgres' ? undefined : this.redis.url,
+      ...(stores !== 'redis' && { sql, tables: [cells] }),
       prefix: 'm',
       clock,
     });
@@ -142,23 +186,38 @@ export class Simulation {
         return keys.map((key) => Math.max(...KEYS[key].rows.map(versionOf)));
       },
     };
-    const replica = { index, engine, source, cutOff: false, breakerChanges: 0 };
+    const replica: Replica = { index, engine, clock, source, cutOff: false, breakerChanges: 0 };
     this.replicas.push(replica);
     engine.events.on('redis', () => replica.breakerChanges++);
     neverTimeOut(engine);
+    const link = engine.redis?.relay.link;
+    if (link) {
+      link.subscribe = async (channels, listener) =>
+        void (replica.subscription = { channels, listener });
+    }
     await engine.start('v1');
 
-    const client = engine.redis?.relay.link.client;
+    const client = link?.client;
     if (!client) return;
     const send = client.sendCommand.bind(client) as (command: Command) => Promise<unknown>;
     client.sendCommand = (command: Command) => {
       if (replica.cutOff) return Promise.reject(new Error('Not connected'));
       return network.call(index, 'redis', async () => {
         const sent = [send(command), send(new Command('eval', [NEVER_EXPIRE, 0]))];
-        return (await Promise.all(sent))[0];
+        const [reply] = await Promise.all(sent);
+        // Whatever the command published has reached the network by the time that this answers.
+        await this.redis.subscriber.ping();
+        return reply;
       });
     };
   }
+
+  private readonly forwardPush = (_pattern: string, channel: string, text: string) => {
+    for (const { index, subscription, cutOff } of this.replicas) {
+      if (cutOff || !subscription?.channels.includes(channel)) continue;
+      this.network.push(index, () => subscription.listener.onMessage(channel, text));
+    }
+  };
 
   private cut(replica: Replica, late: boolean) {
     this.faulted = replica.cutOff = true;
@@ -184,12 +243,20 @@ export class Simulation {
     return write;
   }
 
-  private async mutate(replica: Replica, row: number) {
+  private async mutate(replica: Replica, row: number, thenRead: boolean, delays: number[] = []) {
+    const { freshness } = replica.engine;
     const write = await this.commit(row);
     const stayedHealthy = this.watchHealth(replica);
+    for (const ms of delays) {
+      this.clock.advance(ms);
+      await this.deliver();
+    }
+    replica.clock.thaw();
     this.inBackground(async () => {
-      await replica.engine.freshness.settle();
+      if (this.history.stores === 'redis') await freshness.invalidate([`cell:${row}`]);
+      else await freshness.settle();
       write.answered = { replica: replica.index, healthy: stayedHealthy() };
+      if (thenRead && !this.ended) for (const other of this.replicas) this.read(other, 'row');
     });
   }
 
@@ -198,15 +265,20 @@ export class Simulation {
     const { policy } = KEYS[key];
     const [startedAt, writes] = [this.clock.now(), structuredClone(this.writes)];
     const stayedHealthy = this.watchHealth(replica);
+    // A process that wakes may see a request before any timer or message.
+    replica.clock.thaw();
     this.inBackground(async () => {
-      const reading = engine.begin(await engine.freshness.barrier());
+      const admission = engine.freshness.admitNow();
+      if (admission && engine.redis?.relay.trusted) this.checks['under a lease']++;
+      const reading = engine.begin(admission ?? (await engine.freshness.barrier()));
       const hit = engine.reader.peek(key, policy, reading);
       const want = { key, argument: key, policy };
       const [value] = hit ? [hit.value] : await engine.reader.read(source, [want], reading);
-      const { faulted } = this;
-      const read = { replica: index, key, startedAt, writes, healthy: stayedHealthy(), faulted };
+      const { faulted, clockWasSet, history } = this;
+      const world = { faulted, clockWasSet, hasOutbox: history.stores !== 'redis' };
+      const read = { replica: index, key, startedAt, writes, healthy: stayedHealthy(), ...world };
       if (typeof value === 'number') this.check(read, value);
-      else if (this.clock.now() - startedAt < PATIENCE_MS) throw value;
+      else if (this.clock.now() - startedAt < PATIENCE_MS && !clockWasSet) throw value;
     });
   }
 
@@ -247,17 +319,20 @@ export class Simulation {
   }
 
   private answers() {
-    return this.waitUntil('an answer', 25, () => this.unanswered === 0);
+    return this.waitUntil('an answer', LOCK_RETRY_MS, () => this.unanswered === 0);
   }
 
   /** Ends every fault, and lets all work finish. */
   private async heal() {
     this.network.releaseAll();
-    for (const replica of this.replicas) this.reconnect(replica);
+    for (const replica of this.replicas) {
+      replica.clock.thaw();
+      this.reconnect(replica);
+    }
     await this.deliver();
     // A lock whose release was lost would have lapsed.
     for (const lock of await this.redis.admin.keys(PATTERNS.lock)) await this.redis.admin.del(lock);
-    this.clock.advance(25);
+    this.clock.advance(LOCK_RETRY_MS);
     await this.answers();
     await this.settleAll();
   }
@@ -269,7 +344,9 @@ export class Simulation {
     for (let before; before !== changes();) {
       await this.waitUntil('Redis to be trusted', 500, () => this.replicas.every(isSteady));
       before = changes();
-      for (const { engine } of this.replicas) this.inBackground(() => engine.freshness.settle());
+      for (const { engine } of this.replicas) {
+        this.inBackground(() => engine.freshness.barrier().then(() => engine.freshness.settle()));
+      }
       await this.answers();
     }
   }
@@ -288,17 +365,18 @@ export class Simulation {
     const { key, after } = this.history.stampede;
     const { rows, tags, policy } = KEYS[key];
     // A refresh that still waits for a lock would rebuild the key before the count begins.
-    this.clock.advance(25);
+    this.clock.advance(LOCK_RETRY_MS);
     await this.deliver();
     if (after === 'flush') {
       await this.settleAll();
       await this.redis.admin.flushdb();
       for (const replica of this.replicas) this.evictMemory(replica);
-    } else if (after === 'write' && tags.length > 0) await this.commit(rows[0]);
+    } else if (after === 'write' && tags.length > 0)
+      await this.mutate(this.replicas[0], rows[0], false);
     else this.clock.skip(2 * policy.maxAge + policy.staleWhileRevalidate);
-    this.clock.advance(25);
+    this.clock.advance(LOCK_RETRY_MS);
     await this.settleAll();
-    this.clock.advance(25);
+    this.clock.advance(LOCK_RETRY_MS);
     await this.deliver();
 
     this.queries = 0;
@@ -308,7 +386,7 @@ export class Simulation {
     }
     await this.answers();
     this.checks[4]++;
-    if (this.queries === (this.history.redis ? 1 : REPLICAS)) return;
+    if (this.queries === (this.history.stores === 'postgres' ? REPLICAS : 1)) return;
     this.broken.push(`Promise 4: ${key} cost ${this.queries} queries after a ${after}`);
   }
 }
