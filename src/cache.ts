@@ -2,6 +2,7 @@ import type { ServerResponse } from 'node:http';
 import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
 import { ApolloServerPluginCacheControlDisabled } from '@apollo/server/plugin/disabled';
 import { printSchema, type GraphQLSchema } from 'graphql';
+import type { Pool } from 'pg';
 import { Edge } from './cdn/cdn.js';
 import { within, type Clock } from './common/clock.js';
 import { digest } from './common/keys.js';
@@ -37,6 +38,8 @@ import { Handler, type HandlerOptions } from './hosts/http/handler.js';
 import type { Incoming } from './hosts/http/incoming.js';
 import { Observer, type OperatorOptions } from './operator/observer.js';
 import type { CacheOptions } from './options.js';
+import { ownPool } from './pool/own-pool.js';
+import { SqlCache } from './pool/sql-cache.js';
 import { releaseFingerprint } from './release.js';
 
 export function createCache<Context extends object = Record<string, unknown>>(
@@ -81,6 +84,8 @@ export class Cache<Context extends object> {
   readonly limits: Limits;
   /** @internal */
   gateway: Gateway | undefined;
+  /** @internal Present with a pool. */
+  readonly sqlCache: SqlCache | undefined;
   private started: Promise<void> | undefined;
   private readonly instrumented = new WeakSet<GraphQLSchema>();
   private readonly stopping = new AbortController();
@@ -92,10 +97,13 @@ export class Cache<Context extends object> {
     checkDefaultMaxAge(defaultMaxAge, this.roles);
     const mistakes = new MistakeLog(logger);
     this.logger = logger;
-    this.engine = new Engine(options);
+    const own = options.pool === undefined ? undefined : ownPool(options.pool, options.sql);
+    this.engine = new Engine(own ? { ...options, sql: own.sql, outboxOptional: true } : options);
     this.clock = this.engine.clock;
     this.invalidated = invalidated.map(parseTagTemplate);
     this.operations = new Operations(this.engine, this.roles, mistakes, enabled);
+    this.sqlCache =
+      own && new SqlCache(own, this.engine, this.operations.trackAsyncContext(), logger);
     this.responses = new ResponseCache(this.engine, this.roles, this.operations);
     this.caching = new Edge(this, options.cdn);
     this.observer = new Observer(this);
@@ -103,6 +111,12 @@ export class Cache<Context extends object> {
     this.limits = new Limits(options.limits);
     this.plugin = createPlugin(this);
     logEvents(this.engine.events, logger, mistakes);
+  }
+
+  /** The `pool` option with a cache inside. Give it to Prisma, Drizzle, Kysely or Knex. */
+  get pool(): Pool {
+    if (this.sqlCache) return this.sqlCache.pool;
+    throw new TypeError('Expected createCache({ pool }) to have been given your pg.Pool.');
   }
 
   /** @internal Undefined until the cache has started with a schema. */
@@ -229,6 +243,7 @@ export class Cache<Context extends object> {
     this.observer.stop();
     await this.caching.stop();
     await this.engine.stop();
+    await this.sqlCache?.stop();
   }
 
   private use(schema: GraphQLSchema): void {
@@ -249,7 +264,9 @@ export class Cache<Context extends object> {
   }
 
   private async connect(code: string): Promise<void> {
+    await this.sqlCache?.check();
     await this.engine.start(this.engine.redis && code ? await this.versionOf(code) : '');
+    await this.sqlCache?.start();
     await this.caching.start();
     this.observer.start();
     const { engine, logger } = this;

@@ -1,13 +1,21 @@
 import type { Pool, PoolConfig } from 'pg';
-import type { Sql } from '../postgres/outbox.js';
+import type { Sql } from '../postgres/sql.js';
+
+export interface OwnPool {
+  /** The app's. */
+  readonly pool: Pool;
+  readonly sql: Sql;
+  end(): Promise<void>;
+}
 
 /** Connections like the app's, for the cache's own use. Its polls must not queue behind the app. */
-export function ownPool(pool: Pool): { sql: Sql; end(): Promise<void> } {
+export function ownPool(pool: Pool, sql?: Sql): OwnPool {
   if (typeof pool?.connect !== 'function' || typeof pool.totalCount !== 'number') {
     throw new TypeError(
       'Expected `pool` to be a pg.Pool, such as new pg.Pool({ connectionString }).',
     );
   }
+  if (sql) throw new TypeError('Expected no `sql` beside `pool`, which reaches the outbox itself.');
   let own: Pool | undefined;
   const open = () => {
     // pg hides the password from spreading.
@@ -27,6 +35,7 @@ export function ownPool(pool: Pool): { sql: Sql; end(): Promise<void> } {
     return opened;
   };
   return {
+    pool,
     sql: async (text, values) => (await (own ??= open()).query(text, values)).rows,
     end: async () => (own?.ending === false ? own.end() : undefined),
   };

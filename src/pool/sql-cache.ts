@@ -1,41 +1,31 @@
 import type { Pool, PoolClient } from 'pg';
 import type { Clock } from '../common/clock.js';
+import type { EngineEvents } from '../common/events.js';
+import type { Logger } from '../common/logger.js';
 import type { Journal } from '../engine/journal.js';
 import type { ReadSet } from '../engine/read-set.js';
 import type { Reader } from '../engine/reader.js';
 import type { Invalidations } from '../freshness/invalidations.js';
-import { CATALOG_TAG, type KeyedTable } from '../postgres/key-tags.js';
-import type { Sql } from '../postgres/outbox.js';
+import type { Catalog } from '../postgres/catalog.js';
+import { CATALOG_TAG } from '../postgres/key-tags.js';
 import { Definitions, type Relation } from '../postgres/statements/definitions.js';
 import { answer, isCall, type Call } from './call.js';
 import { Checkout } from './checkout.js';
 import { createClient, type ClientParts } from './client.js';
 import { Connections, ignore } from './connections.js';
+import type { OwnPool } from './own-pool.js';
 import { Router, type RouterParts, type StatementTrace } from './router.js';
 import type { ShapeReport } from './shapes.js';
 import { Statements } from './statements.js';
 
-export interface SqlCacheParts {
-  /** The app's own. */
-  readonly pool: Pool;
-  /** Runs on a connection like the pool's, which the app cannot occupy. */
-  readonly sql: Sql;
-  readonly engine: {
-    readonly reader: Pick<Reader, 'peek' | 'read'>;
-    readonly journal: Pick<Journal, 'record'>;
-    readonly invalidations: Pick<Invalidations, 'sequence' | 'drop'>;
-    readonly freshness: { settle(): Promise<unknown>; readonly unsynced: boolean };
-    readonly events: { on(event: 'catalog', listener: () => void): unknown };
-    readonly clock: Pick<Clock, 'sleep'>;
-  };
-  readonly catalog: {
-    readonly fingerprint: string;
-    keyedTable(oid: number): KeyedTable | undefined;
-    refresh(): Promise<unknown>;
-  };
-  /** That of the query operation that is calling. Undefined wherever reads must pass through. */
-  readonly currentReadSet: () => ReadSet | undefined;
-  readonly logger: { info(message: string): void };
+interface EngineParts {
+  readonly reader: Pick<Reader, 'peek' | 'read'>;
+  readonly journal: Pick<Journal, 'record'>;
+  readonly invalidations: Pick<Invalidations, 'sequence' | 'drop'>;
+  readonly freshness: { settle(): Promise<unknown>; readonly unsynced: boolean };
+  readonly catalog: Pick<Catalog, 'fingerprint' | 'keyedTable' | 'refresh'> | undefined;
+  readonly events: EngineEvents;
+  readonly clock: Pick<Clock, 'sleep'>;
 }
 
 const RETRY_MS = 1000;
@@ -54,10 +44,16 @@ export class SqlCache {
   /** Changes of the catalog so far, and how many of them the verdicts take into account. */
   private changes = 0;
   private changesRead = -1;
-  private rereading = false;
+  private rereading: Promise<void> | undefined;
 
-  constructor(private readonly parts: SqlCacheParts) {
-    const { pool, engine, currentReadSet } = parts;
+  /** `currentReadSet` gives that of the calling operation, or undefined if reads must pass through. */
+  constructor(
+    private readonly own: OwnPool,
+    private readonly engine: EngineParts,
+    private readonly currentReadSet: () => ReadSet | undefined,
+    private readonly logger: Logger,
+  ) {
+    const { pool } = own;
     const connections = (this.connections = new Connections(pool));
     this.routerParts = {
       connections,
@@ -93,7 +89,7 @@ export class SqlCache {
 
   /** Call it before the engine starts, which would fail on a standby less clearly. */
   async check(): Promise<void> {
-    const [row] = await this.parts.sql('SELECT pg_is_in_recovery()::text AS standby', []);
+    const [row] = await this.own.sql('SELECT pg_is_in_recovery()::text AS standby', []);
     if (row?.['standby'] === 'true') {
       throw new Error(
         'Expected `pool` to lead to the primary, but it leads to a standby. A standby lags behind, so its rows would be cached after the write that replaced them.',
@@ -105,7 +101,7 @@ export class SqlCache {
   async start(): Promise<void> {
     await this.readDefinitions();
     // Taking a connection reads its session, and shows which copy of pg the app uses.
-    const { pool } = this.parts;
+    const { pool } = this.own;
     const count = pool.totalCount === 0 ? 1 : pool.idleCount;
     const taking = Array.from({ length: count }, () => Checkout.take(this.routerParts));
     await Promise.all(taking.map(async (checkout) => (await checkout).release(undefined)));
@@ -113,9 +109,15 @@ export class SqlCache {
     if (this.changesRead !== this.changes) this.onCatalogChange();
   }
 
-  stop(): void {
+  stop(): Promise<void> {
     this.running = false;
     this.stopping.abort();
+    return this.own.end();
+  }
+
+  /** Resolves once the last change to the catalog has been taken in. Till then, reads pass through. */
+  async whenCurrent(): Promise<void> {
+    await this.rereading;
   }
 
   /** The SELECTs that this replica has seen lately. */
@@ -137,13 +139,13 @@ export class SqlCache {
       });
     }
     this.clientParts.noteUnseenRead();
-    this.parts.engine.journal.record(undefined);
-    return (this.parts.pool.query as (...all: unknown[]) => unknown)(...args);
+    this.engine.journal.record(undefined);
+    return (this.own.pool.query as (...all: unknown[]) => unknown)(...args);
   }
 
   private connect(callback: ConnectCallback | undefined): Promise<PoolClient> | undefined {
     const { clientParts } = this;
-    const mayHit = this.parts.currentReadSet() && this.connections.driver && !this.paused();
+    const mayHit = this.currentReadSet() && this.connections.driver && !this.paused();
     const connected = mayHit
       ? Promise.resolve(createClient(clientParts))
       : clientParts.take().then((checkout) => createClient(clientParts, checkout));
@@ -157,8 +159,8 @@ export class SqlCache {
   }
 
   private paused(): string | undefined {
-    const { pool, engine } = this.parts;
-    if (!this.running || pool.ending) return 'The cache is not running.';
+    const { own, engine } = this;
+    if (!this.running || own.pool.ending) return 'The cache is not running.';
     if (this.changesRead !== this.changes) return 'The definitions of the tables had just changed.';
     if (engine.freshness.unsynced) return 'This replica may have missed a write.';
     if ((this.connections.driver?.client as Call | undefined)?.binary) {
@@ -170,35 +172,34 @@ export class SqlCache {
   private async settle(catalogChanged: boolean): Promise<void> {
     if (!this.running) return;
     // If this fails, so will the poll that follows, and the watch on the catalog tries again.
-    if (catalogChanged) await this.parts.catalog.refresh().catch(ignore);
-    await this.parts.engine.freshness.settle();
+    if (catalogChanged) await this.engine.catalog?.refresh().catch(ignore);
+    await this.engine.freshness.settle();
   }
 
   private onCatalogChange(): void {
     this.changes++;
     if (!this.running) return;
     // Another replica may have announced the change before this one let go of its old verdicts.
-    this.parts.engine.invalidations.drop([CATALOG_TAG]);
-    if (!this.rereading) void this.reread();
+    this.engine.invalidations.drop([CATALOG_TAG]);
+    this.rereading ??= this.reread();
   }
 
   private async reread(): Promise<void> {
-    const { clock } = this.parts.engine;
-    this.rereading = true;
+    const { clock } = this.engine;
     while (this.running && this.changesRead !== this.changes) {
       await this.readDefinitions().catch(() => clock.sleep(RETRY_MS, this.stopping.signal));
     }
-    this.rereading = false;
+    this.rereading = undefined;
   }
 
   private async readDefinitions(): Promise<void> {
-    const { sql, catalog } = this.parts;
+    const { catalog } = this.engine;
     // The parser is 2 MB of WebAssembly, which an app with no pool never loads.
     const { analyze, loadParser } = await import('../postgres/statements/analyze.js');
     await loadParser();
     const { changes } = this;
-    const definitions = await Definitions.read(sql, (oid) => catalog.keyedTable(oid));
-    const context = JSON.stringify([catalog.fingerprint, definitions.session]);
+    const definitions = await Definitions.read(this.own.sql, (oid) => catalog?.keyedTable(oid));
+    const context = JSON.stringify([catalog?.fingerprint, definitions.session]);
     this.statements.reset((text) => analyze(text, definitions), context);
     this.connections.expect(definitions.session);
     this.changesRead = changes;
@@ -207,7 +208,7 @@ export class SqlCache {
   private reportUnfollowed({ oid, schema, name }: Relation): void {
     if (this.reported.has(oid)) return;
     this.reported.add(oid);
-    this.parts.logger.info(
+    this.logger.info(
       `Reads of the table ${schema}.${name} are not cached, as it is not followed. To follow it, run: npx frescor follow --apply`,
     );
   }

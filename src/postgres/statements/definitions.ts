@@ -1,5 +1,5 @@
 import type { KeyedTable } from '../key-tags.js';
-import type { Sql } from '../outbox.js';
+import { queryJson, type Sql } from '../sql.js';
 import { SESSION } from './session.js';
 
 interface Named {
@@ -59,7 +59,6 @@ export interface Routine extends Named {
 
 interface Snapshot {
   readonly session: string;
-  readonly standby: boolean;
   readonly standardStrings: boolean;
   readonly searchPath: string[];
   readonly relations: Relation[] | null;
@@ -87,7 +86,6 @@ const READ = `WITH routines AS (
 )
 SELECT json_build_object(
   'session', ${SESSION},
-  'standby', pg_is_in_recovery(),
   'standardStrings', current_setting('standard_conforming_strings')::boolean,
   'searchPath', current_schemas(true),
   'relations', (SELECT json_agg(relation) FROM (
@@ -144,7 +142,6 @@ const UNKNOWN_TYPE: DataType = {
 /** What the names in a statement mean, on a new connection of the pool, at one moment. */
 export class Definitions {
   readonly session: string;
-  readonly standby: boolean;
   /** Without it, Postgres reads a backslash in a literal as the parser here does not. */
   readonly standardStrings: boolean;
   private readonly searchPath: readonly string[];
@@ -159,7 +156,6 @@ export class Definitions {
     readonly keyedTable: (oid: number) => KeyedTable | undefined,
   ) {
     this.session = snapshot.session;
-    this.standby = snapshot.standby;
     this.standardStrings = snapshot.standardStrings;
     this.searchPath = snapshot.searchPath;
     this.relations = byName(snapshot.relations ?? []);
@@ -170,8 +166,7 @@ export class Definitions {
   }
 
   static async read(sql: Sql, keyedTable: Definitions['keyedTable']): Promise<Definitions> {
-    const [row] = await sql(READ, []);
-    return new Definitions(JSON.parse(row?.['json'] as string) as Snapshot, keyedTable);
+    return new Definitions(await queryJson<Snapshot>(sql, READ), keyedTable);
   }
 
   relation(name: readonly string[]): Relation | undefined {
