@@ -1,5 +1,7 @@
 // The load generator: raw sockets, cheap enough to share a core with the stores.
+import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { percentile } from '../statistics.js';
 
 export interface Call {
@@ -30,6 +32,8 @@ export interface Run {
 }
 
 const SILENCE_LIMIT_MS = 30_000;
+/** Node accepts one connection a turn of its event loop, so under load the last would wait long. */
+const ACCEPT_MS = 20;
 const END_OF_HEAD = Buffer.from('\r\n\r\n');
 const LAST_CHUNK = Buffer.from('\r\n0\r\n\r\n');
 const ERRORS = Buffer.from('"errors":[');
@@ -76,10 +80,11 @@ export async function drive(target: number | number[], load: Load): Promise<Run>
   const ports = [target].flat();
   const latencies: number[] = [];
   const sockets: Socket[] = [];
+  const starters: (() => void)[] = [];
   let sent = 0;
   let hits = 0;
   let slowestHitMs = 0;
-  const start = performance.now();
+  let start = 0;
 
   const loop = (port: number) =>
     new Promise<void>((resolve, reject) => {
@@ -111,7 +116,8 @@ export async function drive(target: number | number[], load: Load): Promise<Run>
         reject(new Error(`Expected ${call.expected.toString()} and no errors:\n\n${exchange}`));
       });
       sockets.push(socket);
-      socket.on('connect', sendNext).on('error', reject);
+      starters.push(sendNext);
+      socket.on('error', reject);
       socket.on('close', () => reject(new Error('A connection closed, or its answer never came.')));
     });
 
@@ -121,10 +127,15 @@ export async function drive(target: number | number[], load: Load): Promise<Run>
     if (sent === sentAtLastCheck) closeAll();
     sentAtLastCheck = sent;
   }, SILENCE_LIMIT_MS);
+  async function startTogether() {
+    await Promise.all(sockets.map((socket) => once(socket, 'connect')));
+    await sleep(ACCEPT_MS);
+    start = performance.now();
+    for (const starter of starters) starter();
+  }
   try {
-    await Promise.all(
-      Array.from({ length: connections }, (_, index) => loop(ports[index % ports.length] ?? 0)),
-    );
+    const loops = Array.from({ length: connections }, (_, i) => loop(ports[i % ports.length] ?? 0));
+    await Promise.all([...loops, startTogether()]);
   } finally {
     clearInterval(watchdog);
     closeAll();

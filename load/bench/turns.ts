@@ -58,6 +58,8 @@ export function expectHits(samples: Samples, expected: 'all' | 'none') {
   const ratio = median(samples.hitRatio);
   const fits = expected === 'all' ? ratio >= 0.98 : ratio === 0;
   assert(fits, `A hit ratio of ${ratio} is another workload.`);
+  const sql = median(samples.sqlPerRequest ?? [0]);
+  assert(expected === 'none' || sql < 0.1, `Its hits ran ${sql} statements each.`);
 }
 
 const warmed = new WeakSet<Subject>();

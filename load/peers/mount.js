@@ -4,6 +4,14 @@ import { HeaderMap } from '@apollo/server';
 import { expressMiddleware } from '@as-integrations/express5';
 import express from 'express';
 
+export const YOGA_OPTIONS = {
+  cors: false,
+  graphiql: false,
+  landingPage: false,
+  logging: 'error',
+  multipart: false,
+};
+
 const timings = new Map();
 let observed = 0;
 

@@ -1,29 +1,16 @@
 // GraphQL Yoga with its response cache and JIT. Its argument is the store: memory or redis.
 import { hash } from 'node:crypto';
-import { createServer } from 'node:http';
 import { useGraphQlJit } from '@envelop/graphql-jit';
 import { createRedisCache } from '@envelop/response-cache-redis';
 import { createInMemoryCache, useResponseCache } from '@graphql-yoga/plugin-response-cache';
 import { createYoga } from 'graphql-yoga';
-import {
-  connectRedis,
-  createContext,
-  MEMORY_ENTRIES,
-  port,
-  schema,
-  sessionOf,
-  store,
-} from './shared.js';
+import { listen, YOGA_OPTIONS } from './mount.js';
+import { connectRedis, createContext, MEMORY_ENTRIES, schema, sessionOf, store } from './shared.js';
 
 const yoga = createYoga({
+  ...YOGA_OPTIONS,
   schema,
   context: ({ req }) => createContext(req.headers.authorization),
-  healthCheckEndpoint: '/readyz',
-  cors: false,
-  graphiql: false,
-  landingPage: false,
-  logging: 'error',
-  multipart: false,
   plugins: [
     {
       onParams({ params, context }) {
@@ -45,4 +32,4 @@ const yoga = createYoga({
   ],
 });
 
-createServer((request, response) => void yoga(request, response)).listen(port, '127.0.0.1');
+listen(yoga);

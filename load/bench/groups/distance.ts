@@ -12,7 +12,7 @@ const FAR = { redisDelayMs: 2 };
 const STEADY = { perSecond: 1000, seconds: 3 };
 /** Long enough to take in the housekeeping. */
 const IDLE = { afterSeconds: 3, seconds: 20 };
-const READS_A_REPLICA_A_SECOND = 100;
+const READS_A_REPLICA_A_SECOND = 50;
 
 const farHit: Row = {
   title: 'A hit, one at a time',
@@ -64,7 +64,8 @@ const farMutation = (replicas: number, subjects: SubjectName[]): Row => ({
     return takeTurns(stage, row, names, async (name) => {
       const subject = await stage.demo(name, { ...FAR, replicas });
       const others = subject.ports.slice(1);
-      const writes = counting((count) => changePrice(subject.data, 1 + (count % 100)));
+      // Not the events that are read: the replicas share a core, and their misses would set the pace.
+      const writes = counting((count) => changePrice(subject.data, 1000 + (count % 1000)));
       const reads = {
         next: rotating(WARM.event()),
         connections: 2 * others.length,

@@ -4,7 +4,7 @@
 import { ApolloServer } from '@apollo/server';
 import { createApp } from '../../../dist/app/app.js';
 import { contextOf } from '../../../dist/app/context.js';
-import { apolloListener, listen, observer } from '../../peers/mount.js';
+import { apolloListener, listen, observer, YOGA_OPTIONS } from '../../peers/mount.js';
 
 const [wayIn, framework] = process.argv.slice(2);
 const { cache, schema } = createApp({ ...process.env, RATE_LIMIT_ENABLED: 'false' });
@@ -24,6 +24,16 @@ const listeners = {
   async plugin() {
     const apollo = await started({ schema, plugins: [cache.plugin, ...plugins] });
     return apolloListener(apollo, context, framework);
+  },
+  async yoga() {
+    const { createYoga } = await import('graphql-yoga');
+    const { useFrescor } = await import('../../../dist/index.js');
+    return createYoga({
+      ...YOGA_OPTIONS,
+      schema,
+      context: ({ req }) => context(req),
+      plugins: [useFrescor(cache)],
+    });
   },
 };
 
