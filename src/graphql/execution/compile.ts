@@ -20,7 +20,7 @@ export function compile({ fields }: Selection): NonNullable<Selection['compiled'
       } catch (error) {
         return execution.abandonObject(all, error);
       }
-      return all ? execution.finishObject(all) : results;
+      return all ?? results;
     };`;
   const link = compileFunction(code, ['fields', 'pathOf', 'Pending']);
   return link(fields, pathOf, Pending) as ReturnType<typeof compile>;

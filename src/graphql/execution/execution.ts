@@ -19,7 +19,7 @@ import { compile } from './compile.js';
 import { close, discard, discardRest, isIterable, isThenable } from './discard.js';
 import type { Values } from './inputs.js';
 import { Pace } from './pace.js';
-import { All, Catch, FailAfter, Pending, Then } from './pending.js';
+import { Pending } from './pending.js';
 import {
   pathOf,
   type Fragments,
@@ -123,7 +123,7 @@ export class Execution {
     this.pace.isStepwise = true;
     const results = Object.create(null) as Values;
     const andThen = (value: unknown, next: (value: unknown) => unknown) =>
-      value instanceof Pending ? value.tell(new Then(this.pace, next)) : next(value);
+      value instanceof Pending ? value.chain(next) : next(value);
     const execute = (field: PlannedField) =>
       andThen(this.executeField(field, rootValue, undefined), (value) => {
         results[field.key] = value;
@@ -139,8 +139,8 @@ export class Execution {
   }
 
   private executeWhenThereIsRoom(selection: Selection, source: unknown, path: Path): Pending {
-    const pending = new Then(this.pace, () => this.executeFields(selection, source, path));
-    this.pace.defer(() => pending.receive(false, undefined));
+    const pending = new Pending(this.pace);
+    this.pace.defer(() => pending.continueWith(() => this.executeFields(selection, source, path)));
     return pending;
   }
 
@@ -151,7 +151,7 @@ export class Execution {
       return (selection.compiled ??= compile(selection))(this, source, path);
     }
     const results = (selection.hasProtoKey ? Object.create(null) : {}) as Values;
-    let all: All | undefined;
+    let all: Pending | undefined;
     try {
       for (const field of selection.fields) {
         const value = (results[field.key] = this.executeField(field, source, path));
@@ -160,22 +160,18 @@ export class Execution {
     } catch (error) {
       return this.abandonObject(all, error);
     }
-    return all ? this.finishObject(all) : results;
+    return all ?? results;
   }
 
-  waitFor(all: All | undefined, results: object, key: string | number, part: Pending): All {
-    return (all ?? new All(this.pace, results)).add(key, part);
-  }
-
-  /** graphql-js takes one more step here, to make an object of the values. */
-  finishObject(all: All): Pending {
-    return all.tell(new Pending(this.pace));
+  waitFor(all: Pending | undefined, results: object, key: string | number, part: Pending): Pending {
+    return (all ?? new Pending(this.pace, results)).waitFor(key, part);
   }
 
   /** A non-null field has failed at once. Those before it are waited for, and the rest never start. */
-  abandonObject(all: All | undefined, error: unknown): Pending {
-    if (!all || this.budget.refusal) throw error;
-    return this.finishObject(all).tell(new FailAfter(this.pace, error));
+  abandonObject(all: Pending | undefined, error: unknown): Pending {
+    if (!all || this.pace.isStopped) throw error;
+    all.failure = { error };
+    return all;
   }
 
   executeField(field: PlannedField, source: unknown, parent: Path): unknown {
@@ -271,15 +267,14 @@ export class Execution {
     path: Path,
     promise: PromiseLike<unknown>,
   ): Pending {
-    return new Then(this.pace, (value) =>
+    return Pending.after(this.pace, promise, (value) =>
       this.pace.isStopped ? discard(value, shape) : this.complete(field, shape, info, path, value),
-    ).follow(promise);
+    );
   }
 
   private catchLater(field: PlannedField, shape: Shape, path: Path, completed: Pending): Pending {
-    return completed.tell(
-      new Catch(this.pace, (error) => this.handleError(error, field, shape, path)),
-    );
+    completed.recover = (error) => this.handleError(error, field, shape, path);
+    return completed;
   }
 
   private complete(
@@ -318,7 +313,7 @@ export class Execution {
     if (typeof serialized === 'string') {
       this.budget.spend(costOfText(serialized) * field.price);
     } else if (typeof serialized === 'object' && isThenable(serialized)) {
-      return new Then(this.pace, (settled) => settled).follow(serialized);
+      return Pending.after(this.pace, serialized, (settled) => settled);
     }
     return serialized;
   }
@@ -328,7 +323,7 @@ export class Execution {
     const { budget } = this;
     const results: unknown[] = [];
     const items = list[Symbol.iterator]();
-    let all: All | undefined;
+    let all: Pending | undefined;
     let isReading = true;
     try {
       for (let step = items.next(); !step.done; step = items.next()) {
@@ -369,7 +364,7 @@ export class Execution {
     };
     const resolveType = abstract.resolveType ?? defaultTypeResolver;
     const name = resolveType(value, this.inputs.context, info, abstract);
-    return isThenable(name) ? new Then(this.pace, completeAs).follow(name) : completeAs(name);
+    return isThenable(name) ? Pending.after(this.pace, name, completeAs) : completeAs(name);
   }
 
   private completeObject(
@@ -397,7 +392,7 @@ export class Execution {
     };
     const isOfType = selection.type.isTypeOf!(value, this.inputs.context, info);
     return isThenable(isOfType)
-      ? new Then(this.pace, executeIf).follow(isOfType)
+      ? Pending.after(this.pace, isOfType, executeIf)
       : executeIf(isOfType);
   }
 }

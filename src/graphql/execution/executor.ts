@@ -102,7 +102,7 @@ export class Executor {
     return new Execution({
       schema,
       operation,
-      fragments: Object.assign(Object.create(null) as Fragments, prepared.fragments),
+      fragments: prepared.fragments,
       plan: prepared.plans.planFor(coerced),
       variables: coerced,
       context,

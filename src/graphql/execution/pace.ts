@@ -6,7 +6,7 @@ const MAX_WAITING = 5000;
 
 /** How one run's pending values move on. */
 export class Pace {
-  /** Whether each link of a chain takes a microtask, as it does from the first error on. */
+  /** Whether outcomes take as many microtasks as in graphql-js. They do from the first error on. */
   isStepwise = false;
   /** Whether the run has been answered early, so that nothing need move at all. */
   isStopped = false;
