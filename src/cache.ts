@@ -174,7 +174,7 @@ export class Cache<Context extends object> {
 
   /** Invalidates tags on every replica, for changes that no followed table reports. */
   invalidate(tags: readonly string[]): Promise<void> {
-    return this.engine.freshness.invalidateDurably(tags.map(normalizeTag));
+    return this.operations.invalidate(tags.map(normalizeTag));
   }
 
   /** Gives `task` a context with which loaders work outside a GraphQL request. */

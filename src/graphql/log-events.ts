@@ -19,6 +19,12 @@ export function logEvents(events: EngineEvents, logger: Logger, mistakes: Mistak
     if (state === 'failing') logger.warn(`The outbox cannot be read: ${describe(cause)}`);
     else logger.info('The outbox is being read again.');
   });
+  events.on('pushes', (state, cause) => {
+    if (state === 'heard') return;
+    logger.warn(
+      `Redis pushes no invalidations, so each request makes a round trip: ${describe(cause)}`,
+    );
+  });
   events.on('table', (table, problem) => {
     if (problem) logger.warn(`Table "${table}" is not being cached. ${problem}`);
     else logger.info(`Table "${table}" is no longer in doubt.`);

@@ -27,6 +27,8 @@ export interface OperationParts {
   readonly roles: ContextRoles;
   readonly seen: SeenObjects;
   readonly mistakes: MistakeLog;
+  /** The mutations whose resolvers are running. */
+  readonly writing: Set<Writes>;
   /** Present only with a pool, since it slows every promise in the process. */
   readonly asyncContext: AsyncLocalStorage<Operation | undefined> | undefined;
   readonly listener: { executed(operation: Operation): void } | undefined;
@@ -85,7 +87,7 @@ export class Operation {
     this.fields = new FieldScopes(this, context, plan.beneathPrivate);
     this.batches = new Batches(engine.reader, readSet, this.copyOf, this.onlyReads);
     const settles = kind === 'mutation' && !plan.writeBehind;
-    this.writes = settles ? new Writes(engine.freshness, readSet) : undefined;
+    this.writes = settles ? new Writes(engine.freshness, readSet, admission) : undefined;
 
     this.use.private = plan.private;
     for (const { policy, defaulted } of plan.properties) {
@@ -179,6 +181,7 @@ export class Operation {
   private fail(errors: readonly GraphQLError[]): void {
     // A load that failed leaves no read behind, and must not pass for a hit.
     this.readSet.bypassed = true;
+    if (this.writes) this.writes.failed = true;
     const names = new Set(errors.filter(isBadValue).flatMap(({ path = [] }) => path));
     if (names.size === 0) return;
     const prefixes = [...this.fields.named([...names])].flatMap((scope) => scope.keyPrefixes);

@@ -12,6 +12,7 @@ import type { MistakeLog } from './policy/mistakes.js';
 import { EMPTY_PLAN, planOperation, type OperationPlan } from './policy/operation-plan.js';
 import type { SchemaPlan } from './policy/plan.js';
 import { noticeOwnSources } from './waiting.js';
+import type { Writes } from './writes.js';
 
 /** Hears of finished operations and of hits, for metrics and traces. */
 export interface OperationListener {
@@ -36,6 +37,7 @@ const NEVER_ADMITTED: Admission = { unsynced: true, redisTicks: 0 };
 /** Begins operations, and finds the one that a context or the running code belongs to. */
 export class Operations implements OperationParts {
   readonly seen = new SeenObjects();
+  readonly writing = new Set<Writes>();
   /** The property of a context that holds its operation. */
   readonly key = Symbol('frescor.operation');
   asyncContext: AsyncLocalStorage<Operation | undefined> | undefined;
@@ -91,6 +93,16 @@ export class Operations implements OperationParts {
     if (!isObject(context)) return undefined;
     const operation = (context as Record<symbol, Operation | undefined>)[this.key];
     return operation?.context === context ? operation : undefined;
+  }
+
+  /**
+   * The caller may be a mutation's resolver, whose transaction is still open. So each mutation that
+   * is running sends the tags again at its end, and none fails because the outbox is away.
+   */
+  invalidate(tags: readonly string[]): Promise<void> {
+    const { freshness } = this.engine;
+    for (const writes of this.writing) writes.add(tags);
+    return this.writing.size > 0 ? freshness.invalidate(tags) : freshness.invalidateDurably(tags);
   }
 
   /** For a read that no tag covers: neither the response nor the field at work may be kept. */

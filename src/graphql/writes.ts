@@ -1,3 +1,4 @@
+import type { Admission } from '../freshness/admission.js';
 import type { Freshness } from '../freshness/freshness.js';
 import { RedisBudget } from '../redis/budget.js';
 
@@ -5,29 +6,29 @@ import { RedisBudget } from '../redis/budget.js';
 export class Writes {
   /** A resolver has finished since the last settling, and may have written. */
   unsettled = false;
+  /** The mutation has ended with an error. */
+  failed = false;
   private readonly tags = new Set<string>();
   private hasSettled = false;
 
   constructor(
     private readonly freshness: Pick<Freshness, 'settle' | 'invalidate'>,
     private readonly request: { budget: RedisBudget },
+    readonly admission: Admission,
   ) {}
 
   add(tags: readonly string[]): void {
     for (const tag of tags) this.tags.add(tag);
   }
 
-  /**
-   * Declared tags are sent each time, since only the last time is sure to follow the app's commit.
-   * It never rejects: the write has been made, and its tags are sent again until they arrive.
-   */
+  /** Tags are sent each time, since only the last time is sure to follow the app's commit. */
   async settle(): Promise<void> {
     const { freshness, request, tags } = this;
     // On a busy replica, the waits of many writes would add up to a timeout of a healthy Redis.
     if (this.hasSettled) request.budget = new RedisBudget();
     this.hasSettled = true;
     this.unsettled = false;
-    if (tags.size === 0) await freshness.settle(request.budget);
-    else await freshness.invalidate([...tags], request.budget).catch(() => {});
+    if (tags.size === 0) await freshness.settle(request.budget, this);
+    else await freshness.invalidate([...tags], request.budget, this);
   }
 }

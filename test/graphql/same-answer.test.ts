@@ -98,6 +98,30 @@ describe.each(WAYS)('with the %s', (way) => {
       await expectAlways('{ stock }', { stock: 9 });
     });
 
+    test('that calls cache.invalidate before its commit shows after it', async () => {
+      const rate = { committed: 1, written: 1 };
+      const commit = async () => {
+        expect((await b.ask('{ rate }')).data).toEqual({ rate: 1 });
+        rate.committed = rate.written;
+      };
+      const requestDidStart = async ({ request }: any) =>
+        request.query.startsWith('mutation') ? { willSendResponse: commit } : undefined;
+      const { a, b, expectAlways } = await startPair(way, {
+        options: { invalidated: ['rate'] },
+        apollo: { plugins: [{ requestDidStart }] },
+        schema: (cache) =>
+          sdl(
+            `type Query { rate: Int @cacheControl(maxAge: 60, tags: ["rate"]) } type Mutation { raise: Int }`,
+            {
+              Query: { rate: async () => rate.committed },
+              Mutation: { raise: () => cache.invalidate(['rate']).then(() => ++rate.written) },
+            },
+          ),
+      });
+      expect((await a.ask('mutation { raise }')).data).toEqual({ raise: 2 });
+      await expectAlways('{ rate }', { rate: 2 });
+    });
+
     test('under a namespace, with no argument, shows at once', async () => {
       const { a, b } = await startPair(way, {
         schema: () =>

@@ -5,7 +5,7 @@ import type { FieldPlan } from '../policy/plan.js';
 
 /** Runs a field of a mutation, and notes its tags. The host settles them before it answers. */
 export async function resolveWritingField(
-  { roles, mistakes }: OperationParts,
+  { roles, mistakes, writing }: OperationParts,
   { writes, context }: Operation,
   field: FieldPlan,
   args: Record<string, unknown>,
@@ -13,12 +13,14 @@ export async function resolveWritingField(
 ): Promise<unknown> {
   // Each root field shows everywhere, with all that was written beneath it, before the next begins.
   if (field.isRoot && writes?.unsettled) await writes.settle();
+  const entered = writes && !writing.has(writes) && writing.add(writes);
   let result: unknown;
   try {
     return (result = await call());
   } finally {
     // A resolver may throw after its commit, so this happens either way.
     if (writes) writes.unsettled = true;
+    if (entered) writing.delete(writes);
     for (const template of field.invalidates) {
       const vary = Object.fromEntries(roles.vary.map((name) => [name, Reflect.get(context, name)]));
       const tags = invalidatedTags(template, args, result, vary);
