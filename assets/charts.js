@@ -21,8 +21,8 @@ let pointer;
 /** @satisfies {Record<string, Measure>} */
 const MEASURES = {
   hitRatio: ({ reads, misses }) => (reads > 0 ? 1 - misses / reads : null),
-  readRate: ({ reads, seconds }) => reads / seconds,
-  loadRate: ({ loads, seconds }) => loads / seconds,
+  readRate: ({ reads, uncached, seconds }) => (reads + uncached) / seconds,
+  loadRate: ({ loads, uncached, seconds }) => (loads + uncached) / seconds,
   p50: ({ p50Ms }) => p50Ms,
   p95: ({ p95Ms }) => p95Ms,
   p99: ({ p99Ms }) => p99Ms,
@@ -128,18 +128,19 @@ function draw() {
   const pointed = pointedAt();
   const period = pointed ?? whole;
   if (!period) return;
-  const { at, seconds, requests, reads, misses, loads, p50Ms, p95Ms, p99Ms } = period;
+  const { at, seconds, requests, reads, misses, loads, uncached, p50Ms, p95Ms, p99Ms } = period;
   const when = pointed ? `${span(seconds)} to ${time(at)}` : `last ${span(seconds)}`;
-  /** @param {number} part */
-  const ofReads = (part) => (reads > 0 ? percent(Math.max(0, part) / reads) : '–');
+  /** @param {number} part @param {number} all */
+  const share = (part, all) => (all > 0 ? percent(Math.max(0, part) / all) : '–');
   /** @param {number | null} ms */
   const latency = (ms) => (ms === null ? '–' : duration(ms));
+  const passed = uncached > 0 ? `, ${count(uncached)} not cached` : '';
 
   for (const card of CARDS) fill(`${card}-when`, when);
   fill(
     'hits',
     ...headline(
-      ofReads(reads - misses),
+      share(reads - misses, reads),
       `of ${plural(reads, 'read')} hit`,
       html('span', {}, `${count(misses)} missed`),
       html('span', {}, rateNow()),
@@ -164,10 +165,10 @@ function draw() {
   fill(
     'load',
     ...headline(
-      ofReads(reads - loads),
+      share(reads - loads, reads + uncached),
       'of reads cost no load',
-      key('response', plural(reads, 'read')),
-      key('source', `${count(misses)} missed, ${count(loads - misses)} refreshed`),
+      key('response', plural(reads + uncached, 'read')),
+      key('source', `${count(misses)} missed, ${count(loads - misses)} refreshed${passed}`),
     ),
     chart('load', rateScale(), [
       { measure: MEASURES.readRate, kind: 'response', filled: true },

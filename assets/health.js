@@ -32,6 +32,9 @@ function worstOf({ replicas }, part, states) {
   return worst;
 }
 
+/** @param {string} tone @param {string} what @param {string} why */
+const fault = (tone, what, why) => html('li', { class: tone }, html('b', {}, what), ` ${why}`);
+
 /** @param {string} name @param {string} value @param {string} note @param {Element} [meter] */
 const fact = (name, value, note, meter) =>
   html(
@@ -49,8 +52,8 @@ function memoryFact(name, kind, { bytes, limitBytes, evictions }) {
   return fact(name, size(bytes), `${limit}, ${plural(evictions, 'eviction')}`, meter);
 }
 
-/** @param {Report['recent'][number]} happening */
-function happeningItem({ at, kind, detail, tags, more }) {
+/** @param {Report['recent'][number]} invalidation */
+function invalidationItem({ at, kind, detail, tags, more }) {
   const lead = {
     invalidated: '',
     cleared: `All of memory: ${detail}`,
@@ -79,6 +82,8 @@ export function showHealth(report) {
   const { scope, replicas, silent, audits, memory, redisMemory, backlog, recent } = report;
   const whose = scope === 'all' ? plural(replicas.length, 'replica') : 'This replica only';
   const { violation } = audits;
+  const suspended = [...new Map(replicas.flatMap((one) => Object.entries(one.suspended ?? {})))];
+  const unpurged = [...new Set(replicas.flatMap((one) => one.failingPurges))];
   fill(
     'status',
     pill(['plain', whose], replicas.map(({ name }) => name).join(', ')),
@@ -86,10 +91,25 @@ export function showHealth(report) {
       pill(['warn', `${plural(silent.length, 'replica')} silent`], silent.join(', ')),
     worstOf(report, 'redis', BREAKER),
     worstOf(report, 'outbox', OUTBOX),
+    suspended.length > 0 && pill(['warn', `${plural(suspended.length, 'table')} not cached`]),
+    unpurged.length > 0 && pill(['bad', 'CDN purges failing']),
     violation > 0 && pill(['bad', plural(violation, 'audit violation')]),
   );
+  fill(
+    'faults',
+    ...unpurged.map((cdn) =>
+      fault(
+        'bad',
+        `Purges do not reach ${cdn}.`,
+        'It may be serving old answers. The log gives the cause.',
+      ),
+    ),
+    ...suspended.map(([table, problem]) =>
+      fault('warn', `The table ${table} is not being cached.`, problem),
+    ),
+  );
 
-  for (const id of ['fields-when', 'health-when'])
+  for (const id of ['fields-when', 'statements-when', 'health-when'])
     fill(id, `since start, ${span(report.watchedSeconds)}`);
   const checked = Object.values(audits).reduce((sum, amount) => sum + amount);
   fill(
@@ -105,7 +125,7 @@ export function showHealth(report) {
   );
   fill(
     'recent',
-    ...recent.map(happeningItem),
+    ...recent.map(invalidationItem),
     recent.length === 0 && html('li', { class: 'note' }, 'None yet.'),
   );
 }

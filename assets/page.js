@@ -2,6 +2,7 @@ import { showTrends } from './charts.js';
 import { byId, fill, html } from './dom.js';
 import { showFields } from './fields.js';
 import { showHealth, showHealthUnknown } from './health.js';
+import { showStatements } from './statements.js';
 
 const REFRESH_MS = 2000;
 const TIMEOUT_MS = 10_000;
@@ -64,6 +65,8 @@ function show(report) {
   showHealth(report);
   showTrends(report);
   showFields(report.fields);
+  showStatements(report.statements);
+  byId('by-field').hidden = report.fields.length === 0 && report.statements.length > 0;
   fill('problem');
   if (purgeWasUnreachable) fill('purged', 'The last purge got no answer. Send it again.');
 }

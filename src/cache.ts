@@ -3,7 +3,7 @@ import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
 import { ApolloServerPluginCacheControlDisabled } from '@apollo/server/plugin/disabled';
 import { printSchema, type GraphQLSchema } from 'graphql';
 import type { Pool } from 'pg';
-import { Edge } from './cdn/cdn.js';
+import type { Cdn } from './cdn/cdn.js';
 import { within, type Clock } from './common/clock.js';
 import { digest } from './common/keys.js';
 import type { Logger } from './common/logger.js';
@@ -36,7 +36,9 @@ import { PersistedQueries } from './hosts/apollo/persisted-queries.js';
 import { createPlugin } from './hosts/apollo/plugin.js';
 import { Handler, type HandlerOptions } from './hosts/http/handler.js';
 import type { Incoming } from './hosts/http/incoming.js';
-import { Observer, type OperatorOptions } from './operator/observer.js';
+import { createCdn, createMonitor } from './listeners.js';
+import type { Monitor, OperatorOptions } from './operator/monitor.js';
+import type { OperatorListener } from './operator/routes.js';
 import type { CacheOptions } from './options.js';
 import { ownPool } from './pool/own-pool.js';
 import { SqlCache } from './pool/sql-cache.js';
@@ -75,9 +77,9 @@ export class Cache<Context extends object> {
   /** @internal Tags that the app's own code invalidates. */
   readonly invalidated: readonly TagTemplate[];
   /** @internal */
-  readonly caching: Edge;
-  /** @internal */
-  readonly observer: Observer;
+  readonly caching: Cdn;
+  /** @internal Present once `operator` has turned it on. */
+  monitor: Monitor | undefined;
   /** @internal */
   readonly persistedQueries: PersistedQueries;
   /** @internal */
@@ -86,6 +88,7 @@ export class Cache<Context extends object> {
   gateway: Gateway | undefined;
   /** @internal Present with a pool. */
   readonly sqlCache: SqlCache | undefined;
+  private running = false;
   private started: Promise<void> | undefined;
   private readonly instrumented = new WeakSet<GraphQLSchema>();
   private readonly stopping = new AbortController();
@@ -105,8 +108,11 @@ export class Cache<Context extends object> {
     this.sqlCache =
       own && new SqlCache(own, this.engine, this.operations.trackAsyncContext(), logger);
     this.responses = new ResponseCache(this.engine, this.roles, this.operations);
-    this.caching = new Edge(this, options.cdn);
-    this.observer = new Observer(this);
+    this.caching = createCdn(
+      this.engine,
+      { varies: this.roles.vary.length > 0, logger },
+      options.cdn,
+    );
     this.persistedQueries = new PersistedQueries(this.engine);
     this.limits = new Limits(options.limits);
     this.plugin = createPlugin(this);
@@ -166,10 +172,20 @@ export class Cache<Context extends object> {
   }
 
   /** A node:http listener for the metrics and the live page. It returns false for other paths. */
-  operator(options: OperatorOptions) {
-    const listener = this.observer.operator(options);
-    if (this.observer.watch) this.operations.listener = this.observer;
-    return listener;
+  operator(options: OperatorOptions): OperatorListener {
+    if (this.monitor) throw new TypeError('Expected one call of operator(); share its listener.');
+    if (!options.token && !options.local) return () => false;
+    const parts = {
+      loaders: this.loaders,
+      plan: () => this.plan,
+      responses: this.responses.store,
+      statements: this.sqlCache,
+      purgers: this.caching.purgers,
+      logger: this.logger,
+    };
+    this.operations.listener = this.monitor = createMonitor(this.engine, parts, options);
+    if (this.running) this.monitor.start();
+    return this.monitor.listener;
   }
 
   /** Invalidates tags on every replica, for changes that no followed table reports. */
@@ -240,7 +256,8 @@ export class Cache<Context extends object> {
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    this.observer.stop();
+    this.running = false;
+    await this.monitor?.stop();
     await this.caching.stop();
     await this.engine.stop();
     await this.sqlCache?.stop();
@@ -268,7 +285,8 @@ export class Cache<Context extends object> {
     await this.engine.start(this.engine.redis && code ? await this.versionOf(code) : '');
     await this.sqlCache?.start();
     await this.caching.start();
-    this.observer.start();
+    this.running = true;
+    this.monitor?.start();
     const { engine, logger } = this;
     const { enabled } = this.operations;
     startWarming({ engine, logger, enabled }, this.warmers, this.stopping.signal);

@@ -9,6 +9,7 @@ export type { Logger } from './common/logger.js';
 export type { CacheOptions } from './options.js';
 export type { Overrides } from './graphql/policy/hints.js';
 export * from './cdn/exports.js';
+export { explain } from './explain.js';
 export * from './explain/exports.js';
 export * from './operator/exports.js';
 export type { HandlerOptions } from './hosts/http/handler.js';

@@ -174,6 +174,30 @@ tests:
         eval_time: 3m
         exp_samples: []
 
+  - name: a suspended table, and purges that go on failing
+    interval: 1m
+    input_series:
+      - series: frescor_table_suspended{job="bad", table="posts"}
+        values: 0 1 1 0
+      - series: frescor_cdn_purge_failing{job="bad", target="Fastly"}
+        values: 0 1 1 0
+      - series: frescor_cdn_purge_failing{job="good", target="Fastly"}
+        values: 0 1 0 0
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - labels: '{alertname="FrescorTableSuspended", job="bad", table="posts"}'
+            value: 1
+          - labels: '{alertname="FrescorCdnPurgeFailing", job="bad", target="Fastly"}'
+            value: 1
+      - expr: *firing
+        eval_time: 3m
+        exp_samples: []
+
   - name: shedding that goes on
     interval: 1m
     input_series:

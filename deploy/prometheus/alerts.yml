@@ -70,6 +70,22 @@ groups:
           summary: '{{ $labels.instance }} cannot read the outbox.'
           description: It learns of writes only through Redis. Check its connection to Postgres.
 
+      - alert: FrescorTableSuspended
+        expr: max by (job, table) (frescor_table_suspended) > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: Nothing that reads the table {{ $labels.table }} is being cached.
+          description: Its changes could go unseen. The log and the live page say what to run.
+
+      - alert: FrescorCdnPurgeFailing
+        expr: max by (job, target) (frescor_cdn_purge_failing) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Purges do not reach {{ $labels.target }}, which may be serving old answers.
+          description: The log gives the cause, such as an expired token. Purges are retried.
+
       - alert: FrescorSheddingLoad
         expr: sum by (job, source) (rate(frescor_shed_total[2m])) > 0
         for: 3m

@@ -1,17 +1,20 @@
-import type { Logger } from '../common/logger.js';
-import type { Engine } from '../engine/engine.js';
-import type { ContextRoles } from '../graphql/context/roles.js';
+import type { Dependent } from '../freshness/invalidations.js';
+import type { Operation } from '../graphql/operation.js';
 import type { Validity } from '../graphql/validity.js';
 import { NEVER_KEEP, type CacheHeaders, type HttpCaching } from '../hosts/host.js';
 import { checkOptions } from './check-options.js';
 import { Keys } from './keys.js';
 import type { CdnOptions } from './options.js';
 import { PROVIDERS, type Provider } from './providers.js';
-import { createPurgers } from './purge/create-purgers.js';
+import { createPurgers, type PurgingParts } from './purge/create-purgers.js';
 import type { Purger } from './purge/purger.js';
-import { FRONT_DOOR_LIFETIME_MS, SLOWEST_SHARED_MS } from './timing.js';
+import { UNPURGED_LIFETIME_MS, SLOWEST_SHARED_MS } from './timing.js';
 
-export type { CdnOptions };
+export interface CdnParts extends PurgingParts {
+  readonly invalidations: { isCurrent(dependent: Dependent): boolean };
+  /** Whether every answer depends on a `vary` property of the context. */
+  readonly varies: boolean;
+}
 
 const BY_CALLER = 'Accept, Authorization, Cookie';
 const NO_STORE = { 'cache-control': NEVER_KEEP };
@@ -23,7 +26,7 @@ const HARMLESS_VARY = ['accept', 'accept-encoding'];
 const seconds = (ms: number) => Math.floor(ms / 1000);
 
 /** What browsers and CDNs may keep, and how it is purged. */
-export class Edge implements HttpCaching {
+export class Cdn implements HttpCaching {
   readonly purgers: readonly Purger[];
   private readonly provider: Provider | undefined;
   private readonly keys: Keys;
@@ -32,14 +35,15 @@ export class Edge implements HttpCaching {
   private readonly keptApart: Set<string>;
 
   constructor(
-    private readonly parts: { engine: Engine; roles: ContextRoles; logger: Logger },
+    private readonly parts: CdnParts,
     readonly options: CdnOptions | undefined,
   ) {
     if (options) checkOptions(options);
     const varyHeaders = options?.varyHeaders ?? [];
     this.provider = options && PROVIDERS[options.provider];
-    this.keys = new Keys(parts.engine.prefix);
-    // A host may turn callers away before any field runs. A cache that nobody named must not let them in.
+    this.keys = new Keys(parts.prefix);
+    // The app may refuse callers before any field runs. With no CDN named, an unknown proxy could
+    // let them in with another's copy, so copies are kept apart by credentials.
     this.vary = options ? ['Accept', ...varyHeaders].join(', ') : BY_CALLER;
     this.keptApart = new Set([...HARMLESS_VARY, ...varyHeaders.map((name) => name.toLowerCase())]);
     this.purgers = options ? createPurgers(parts, options) : [];
@@ -62,10 +66,24 @@ export class Edge implements HttpCaching {
   /** Withdraws the validity of a response that could reach a CDN after its own purge. */
   unlessOvertaken(validity: Validity | undefined, method: string | undefined) {
     if (!validity || !this.provider || method !== 'GET' || validity.private) return validity;
-    const { clock, invalidations } = this.parts.engine;
+    const { clock, invalidations } = this.parts;
     const { tags, sequence, startedAt } = validity;
     const slow = tags.length > 0 && clock.now() - startedAt > SLOWEST_SHARED_MS;
     return slow || !invalidations.isCurrent({ tags, currentAt: sequence }) ? undefined : validity;
+  }
+
+  /** Whether a shared cache can tell apart the answers for different tenants, locales and the like. */
+  get sharesVariants(): boolean {
+    return !this.parts.varies || !!this.options?.varyHeaders;
+  }
+
+  headersOfFailure(operation?: Operation): CacheHeaders | undefined {
+    const { controlHeader, remembersPrivate } = this.provider ?? {};
+    if (!remembersPrivate || !controlHeader || !this.sharesVariants) return undefined;
+    if (operation && !wouldBeShared(operation)) return undefined;
+    // With no lifetime, only the requests that were already waiting for this answer can get it.
+    const vary = [BY_CALLER, ...(this.options?.varyHeaders ?? [])].join(', ');
+    return { 'cache-control': 'no-store, max-age=0', [controlHeader]: 'max-age=0', vary };
   }
 
   /** Whether the CDN would keep apart responses that vary on these headers. */
@@ -77,8 +95,7 @@ export class Edge implements HttpCaching {
   /** The headers of a response that is known to hold at `now`. */
   headersAt(now: number, validity: Validity | undefined, method: string | undefined): CacheHeaders {
     if (!validity || method !== 'GET') return NO_STORE;
-    const unknownVariant = this.parts.roles.vary.length > 0 && !this.options?.varyHeaders;
-    if (validity.private || unknownVariant) return PRIVATE;
+    if (validity.private || !this.sharesVariants) return PRIVATE;
     return this.sharedHeaders(validity, validity.expiresAt - now);
   }
 
@@ -97,8 +114,9 @@ export class Edge implements HttpCaching {
   private sharedHeaders(validity: Validity, remainingMs: number): CacheHeaders {
     const { provider, vary } = this;
     const tagged = validity.tags.length > 0;
-    const age = seconds(Math.min(remainingMs, this.longestLifeMs(validity)));
-    const stale = age > 0 ? staleWindows(validity) : '';
+    const longestMs = this.longestLifeMs(validity);
+    const age = seconds(Math.min(remainingMs, longestMs));
+    const stale = age > 0 && longestMs === Infinity ? staleWindows(validity) : '';
     // Browsers obey stale windows too, and cannot be purged.
     const headers: CacheHeaders = { 'cache-control': keepFor(age, tagged ? '' : stale), vary };
     if (provider?.keyHeader && age > 0) headers[provider.keyHeader.name] = this.keysOf(validity);
@@ -111,9 +129,18 @@ export class Edge implements HttpCaching {
 
   /** A response that no purge would reach has only its lifetime to bound it. */
   private longestLifeMs(validity: Validity): number {
-    if (validity.tags.length === 0 || this.keysOf(validity)) return Infinity;
-    return this.provider && !this.provider.keyHeader ? FRONT_DOOR_LIFETIME_MS : 0;
+    if (validity.tags.length === 0) return Infinity;
+    if (this.keysOf(validity)) {
+      return this.purgers.some(({ failing }) => failing) ? UNPURGED_LIFETIME_MS : Infinity;
+    }
+    return this.provider && !this.provider.keyHeader ? UNPURGED_LIFETIME_MS : 0;
   }
+}
+
+/** Whether only an error, or a fault of the cache's own, kept the response from being shared. */
+function wouldBeShared({ kind, use, fields, readSet }: Operation): boolean {
+  const isPublic = !use.private && !use.unkeepable && !use.hasConditions && !fields.usedDefault;
+  return kind === 'query' && isPublic && readSet.expiresAt > readSet.startedAt;
 }
 
 const keepFor = (age: number, stale: string) =>

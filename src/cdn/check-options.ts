@@ -46,7 +46,12 @@ const schema = z.discriminatedUnion(
     z.object({
       ...shared,
       provider: z.literal('front-door'),
-      varyHeaders: z.tuple([], 'none, since Front Door cannot keep headers apart').optional(),
+      varyHeaders: z
+        .tuple(
+          [],
+          'none, since Front Door keeps no header apart, and drops Accept-Language: put the value in the URL',
+        )
+        .optional(),
       purge: z
         .object({
           endpointId: matching(

@@ -1,8 +1,6 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-
-/** Every shared response carries this tag. */
-export const EVERYTHING = 'cdn:all';
+import { EVERYTHING } from '../common/tags.js';
 
 export interface KeyHeader {
   readonly name: string;
@@ -13,7 +11,12 @@ export interface KeyHeader {
 const KNOWN_BYTES = 4 * 2 ** 20;
 const OVERHEAD_BYTES = 150;
 
-const familyOf = (tag: string) => /^[a-z_-]{1,24}(?=:|$)/.exec(tag)?.[0] ?? 'tag';
+/** The tags that give way to one key when a header is too long: `event`, or one key column's. */
+function familyOf(tag: string): string {
+  const [column] = /^key:[^:]+\.[^:]+(?=:)/.exec(tag) ?? [];
+  if (column) return `key${hash('sha256', column).slice(0, 4)}`;
+  return /^[a-z_-]{1,24}(?=:|$)/.exec(tag)?.[0] ?? 'tag';
+}
 
 /**
  * Tags as a CDN knows them: `event:7` is `event.` and a hash. Whatever a tag holds, its key is

@@ -4,7 +4,10 @@ interface Shared {
    * apart; `[]` if they come from the URL alone. Without it, such responses are not shared.
    */
   varyHeaders?: readonly string[];
-  /** With `{ user: '/avatars' }`, the tag `user:7` also purges the files under `/avatars/7/`. */
+  /**
+   * With `{ user: '/avatars' }`, the tag `user:7` also purges the files under `/avatars/7/`. For a
+   * table of `frescor follow`, name its key column: `{ 'users.id': '/avatars' }`.
+   */
   assets?: Readonly<Record<string, string>>;
 }
 

@@ -2,18 +2,21 @@ import type { CdnOptions, CloudflarePlan } from './options.js';
 
 /** How often the purger reads the outbox, and so the most often that it calls a CDN. */
 export const STEP_MS = 100;
-/** By then every replica answers fresh, so the CDN cannot refill with what was replaced. */
+/** The first purge waits this long, until every replica answers fresh, or the CDN could refill with the old value. */
 export const SETTLE_MS = 250;
 export const SETTLE_UNDER_FAULTS_MS = 1000;
-/** A response that took longer is not shared: the repeated purge could pass it. */
+/** A response that took longer is not shared, since it could reach the CDN after the second purge. */
 export const SLOWEST_SHARED_MS = 2000;
 const TRANSIT_MS = 2000;
-/** By then every response that could hold what was replaced has reached the CDN. */
+/** The second purge waits this long, until every response with the old value has reached the CDN. */
 export const REPEAT_MS = SETTLE_UNDER_FAULTS_MS + SLOWEST_SHARED_MS + TRANSIT_MS;
 /** Tags that would take longer than this to send give way to coarser ones. */
 export const ROUND_MS = 2000;
-/** Stays within 30 s even if two tiers of Front Door each keep a response for all of it. */
-export const FRONT_DOOR_LIFETIME_MS = 12_000;
+/**
+ * For a tagged response that no purge will reach: behind Front Door, or while purges fail. It lags
+ * under 30 s even if two tiers of the CDN each keep it for that long.
+ */
+export const UNPURGED_LIFETIME_MS = 12_000;
 
 const CLOUDFLARE_INTERVAL_MS = { free: 12_000, pro: 200, business: 100, enterprise: 100 };
 const INTERVAL_MS = { varnish: STEP_MS, fastly: 500, 'front-door': 60_000 };
@@ -41,6 +44,6 @@ export function pauseMs(
 /** The longest that a CDN shows a tagged value after a write, as long as its purges succeed. */
 export function worstStalenessMs(cdn?: CdnKind): number {
   if (!cdn) return 0;
-  if (cdn.provider === 'front-door') return REPEAT_MS + 2 * FRONT_DOOR_LIFETIME_MS;
+  if (cdn.provider === 'front-door') return REPEAT_MS + 2 * UNPURGED_LIFETIME_MS;
   return REPEAT_MS + Math.max(pauseMs(cdn), 2 * ROUND_MS) + DELIVERY_MS;
 }

@@ -77,3 +77,6 @@ export function matcherOf({ literals, names }: TagTemplate): (tag: string) => bo
 }
 
 export const tableTag = (table: string): string => normalizeTag(`table:${table}`);
+
+/** Every response that a CDN may keep carries this tag. */
+export const EVERYTHING = 'cdn:all';

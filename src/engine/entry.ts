@@ -19,7 +19,7 @@ export interface Entry extends Timing, Dependent {
   /** Kept for a value that can be copied only by decoding it again. */
   readonly encoded?: string;
   /** Room for whoever counts the entry's reads. */
-  mark?: unknown;
+  attribution?: unknown;
   readonly bytes: number;
 }
 

@@ -258,7 +258,7 @@ export class Rebuilder {
       currentAt: Math.min(miss.currentAt, sequence),
       value,
       encoded: this.parts.codec.isPlain(value) ? undefined : encoded,
-      mark: undefined,
+      attribution: undefined,
       loadedAt,
       loadMs,
       chance,

@@ -8,7 +8,7 @@ import type { Origins } from './origins.js';
 import type { Behaviour } from './probe.js';
 
 interface Evidence {
-  readonly cache: { readonly loaders: ReadonlyMap<string, AnyLoader> };
+  readonly loaders: ReadonlyMap<string, AnyLoader>;
   readonly plan: SchemaPlan;
   readonly origins: Origins;
   readonly invalidators: Invalidators;
@@ -18,7 +18,7 @@ interface Evidence {
 
 /** What stops the server from starting, and what it would only show under traffic, or never. */
 export function findMistakes(evidence: Evidence): Mistake[] {
-  const { cache, plan, origins, invalidators, behaviours, locator } = evidence;
+  const { loaders, plan, origins, invalidators, behaviours, locator } = evidence;
   const mistakes = plan.mistakes.map((mistake) => {
     const { coordinate } = mistake;
     const definition = plan.fields.get(coordinate)?.field ?? plan.schema.getType(coordinate);
@@ -48,7 +48,7 @@ export function findMistakes(evidence: Evidence): Mistake[] {
     for (const tag of deadAmong(field.tags)) report(field, nothingInvalidates(tag));
   }
 
-  for (const loader of cache.loaders.values()) {
+  for (const loader of loaders.values()) {
     // A loader with no tags of its own takes a field's, which were checked above.
     if (!loader.options.tags) continue;
     for (const tag of deadAmong(origins.tagsOf(loader))) {

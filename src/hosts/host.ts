@@ -1,6 +1,7 @@
 import type { GraphQLSchema } from 'graphql';
 import type { Clock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
+import type { Operation } from '../graphql/operation.js';
 import type { Operations } from '../graphql/operations.js';
 import type { ResponseCache } from '../graphql/responses.js';
 import type { Validity } from '../graphql/validity.js';
@@ -15,6 +16,11 @@ export interface HttpCaching {
   headers(validity: Validity | undefined, method: string | undefined): CacheHeaders;
   /** Withdraws the validity of a response that could reach a CDN after its own purge. */
   unlessOvertaken(validity: Validity | undefined, method: string | undefined): Validity | undefined;
+  /**
+   * For a GET that cannot be kept this time but may be the next, if the CDN needs other headers
+   * than `NEVER_KEEP` for that. There is no operation if a persisted query was not found.
+   */
+  headersOfFailure(operation?: Operation): CacheHeaders | undefined;
   /** Whether the CDN would keep apart responses that vary on these headers. */
   keepsApart(vary: string): boolean;
   /** The response's tags as its CDN reads them. */

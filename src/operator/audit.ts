@@ -1,17 +1,35 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Entry } from '../engine/entry.js';
 import { isRecord } from '../common/keys.js';
-import type { Inspectable } from './inspectable.js';
+import type { Clock } from '../common/clock.js';
+import type { Codec } from '../engine/codec.js';
+import type { Dependent } from '../freshness/invalidations.js';
 import { plainName } from '../common/plain-name.js';
 import type { Operation } from '../graphql/operation.js';
-import { isTableTag, loaderOf } from './sources.js';
-import type { Footprint } from './traffic.js';
+import { loaderOf, type Declarations } from './declarations.js';
+import type { ResponseReads } from './traffic.js';
 
 /**
  * `raced`: a write overtook the check. `declared`: the difference is one that the schema allows.
  * `inconclusive`: the source failed, or disagreed with itself.
  */
 export type Verdict = 'fresh' | 'raced' | 'declared' | 'inconclusive' | 'violation';
+
+interface AuditParts {
+  readonly declarations: Declarations;
+  readonly clock: Clock;
+  readonly codec: Codec;
+  readonly memory: { peek(key: string): Entry | undefined };
+  readonly invalidations: {
+    isCurrent(dependent: Dependent): boolean;
+    drop(tags: readonly string[]): void;
+  };
+  readonly freshness: {
+    readonly unsynced: boolean;
+    settle(): Promise<unknown>;
+    invalidate(tags: readonly string[]): Promise<void>;
+  };
+}
 
 /** Time for a writer to follow its write with its invalidation. */
 const GRACE_MS = 2000;
@@ -35,7 +53,7 @@ export class Audit {
   private readonly stopping = new AbortController();
 
   constructor(
-    private readonly cache: Inspectable,
+    private readonly parts: AuditParts,
     private readonly onViolation: (source: string, tags: readonly string[]) => void,
   ) {}
 
@@ -55,18 +73,18 @@ export class Audit {
     if (read && read.tier !== 'source') this.begin(read.entry, context);
   }
 
-  hit({ marks, varyKey }: Footprint): void {
-    const key = pick(marks.flatMap(({ shadow }) => shadow ?? []))?.key;
-    const entry = key && this.cache.engine.memory.peek(key);
+  hit({ attributions, varyKey }: ResponseReads): void {
+    const key = pick(attributions.flatMap(({ simulated }) => simulated ?? []))?.key;
+    const entry = key && this.parts.memory.peek(key);
     if (entry && this.latest?.varyKey === varyKey) this.begin(entry, this.latest.context);
   }
 
   private begin(entry: Entry, context: object): void {
     // An untagged entry may differ from its source for as long as it lives.
     if (entry.tags.length === 0 || entry.argument === undefined) return;
-    const loader = loaderOf(this.cache, entry.key);
+    const loader = loaderOf(this.parts.declarations, entry.key);
     if (!loader || loader.approximate) return;
-    const { codec } = this.cache.engine;
+    const { codec } = this.parts;
     const load = async () => {
       const value = await loader.loadUncached(context, entry.argument as never);
       if (value instanceof Error) throw value;
@@ -84,7 +102,7 @@ export class Audit {
   }
 
   private async judge(entry: Entry, load: () => Promise<unknown>): Promise<Verdict> {
-    const { clock, freshness, invalidations } = this.cache.engine;
+    const { clock, freshness, invalidations } = this.parts;
     const truth = await load();
     if (isDeepStrictEqual(truth, entry.value)) return 'fresh';
     const [expected, cached] = [truth, entry.value].map((value) => this.followedPart(value));
@@ -103,7 +121,7 @@ export class Audit {
   private followedPart(value: unknown): unknown {
     if (Array.isArray(value)) return value.map((item) => this.followedPart(item));
     if (!isRecord(value)) return value;
-    const ignored = this.cache.engine.tables.flatMap(({ ignore }) => ignore.map(plainName));
+    const ignored = this.parts.declarations.tables.flatMap(({ ignore }) => ignore.map(plainName));
     return Object.fromEntries(
       Object.entries(value)
         .filter(([name]) => !ignored.includes(plainName(name)))
@@ -112,8 +130,9 @@ export class Audit {
   }
 
   private async evict(entry: Entry, source: string): Promise<void> {
-    const { freshness, invalidations } = this.cache.engine;
-    const own = entry.tags.filter((tag) => !isTableTag(this.cache, tag));
+    const { freshness, invalidations } = this.parts;
+    // A table's own tag would take all of that table's entries with it.
+    const own = entry.tags.filter((tag) => !/^(table|frescor):/.test(tag));
     const tags = own.length > 0 ? own : entry.tags;
     this.onViolation(source, tags);
     await freshness.invalidate(tags).catch(() => invalidations.drop(tags));

@@ -17,6 +17,8 @@ export interface Period {
   readonly misses: number;
   /** The keys that those reads caused to be loaded: misses, and refreshes in the background. */
   readonly loads: number;
+  /** SELECTs that passed through the pool uncached. They are not among the reads. */
+  readonly uncached: number;
   /** These are null if there was no request. */
   readonly p50Ms: number | null;
   readonly p95Ms: number | null;
@@ -58,7 +60,7 @@ export function periodsOf(steps: Steps, end: number): { history: Period[]; windo
 }
 
 function periodOf(at: number, ms: number, counts: Counts): Period {
-  const { reads = 0, misses = 0, refreshes = 0, '+Inf': requests = 0 } = counts;
+  const { reads = 0, misses = 0, refreshes = 0, uncached = 0, '+Inf': requests = 0 } = counts;
   const percentile = (share: number) => (requests > 0 ? msAtRank(counts, share * requests) : null);
   return {
     at,
@@ -67,6 +69,7 @@ function periodOf(at: number, ms: number, counts: Counts): Period {
     reads,
     misses,
     loads: misses + refreshes,
+    uncached,
     p50Ms: percentile(0.5),
     p95Ms: percentile(0.95),
     p99Ms: percentile(0.99),

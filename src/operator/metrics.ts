@@ -1,9 +1,27 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Inspectable } from './inspectable.js';
-import type { Audit } from './audit.js';
+import type { EngineEvents } from '../common/events.js';
+import type { EngineStatus } from '../engine/engine.js';
+import type { Counts } from './counts.js';
+import type { Declarations } from './declarations.js';
 import { Latencies, LATENCY_BOUNDS } from './latencies.js';
-import { readRedisStats, type MemoryUse } from './redis-stats.js';
-import type { Traffic } from './traffic.js';
+import type { MemoryUse } from './redis.js';
+import type { FieldTraffic } from './traffic.js';
+
+export type Store = Readonly<Record<'count' | 'bytes' | 'maxBytes', number>>;
+
+interface Sources {
+  readonly events: EngineEvents;
+  readonly declarations: Pick<Declarations, 'tables' | 'keyedTables'>;
+  readonly memory: Store;
+  readonly responses: Store;
+  readonly verdicts: Readonly<Counts>;
+  readonly purgers: readonly { readonly name: string; readonly failing: boolean }[];
+  readonly statements: (() => Record<'hits' | 'misses' | 'passed', number>) | undefined;
+  fields(): FieldTraffic[];
+  status(): EngineStatus;
+  backlog(): number;
+  redisMemory(): Promise<MemoryUse | undefined>;
+}
 
 const WAIT_BOUNDS = LATENCY_BOUNDS.filter((bound) => bound >= 0.001);
 
@@ -12,7 +30,8 @@ type Sample = readonly [value: number, ...labels: string[]];
 
 /** Every label's values come from the schema or from a fixed list, never from a request. */
 export class Metrics {
-  readonly registry = new Registry();
+  private readonly registry = new Registry();
+  readonly contentType = this.registry.contentType;
   readonly latencies = new Latencies();
   private readonly evictions = { entries: 0, responses: 0 };
   /** The keys that each source was asked for, and the time that it took. */
@@ -21,14 +40,10 @@ export class Metrics {
   refreshedKeys = 0;
   private redis: MemoryUse | undefined;
 
-  constructor(
-    private readonly cache: Inspectable,
-    traffic: Traffic,
-    audit: Audit,
-  ) {
+  constructor(private readonly sources: Sources) {
     this.registry.registerMetric(this.latencies as unknown as Histogram);
     const byField = (part: 'reads' | 'misses') => () =>
-      traffic
+      sources
         .fields()
         .flatMap((field) =>
           Object.entries(field[part]).map(([name, count]): Sample => [
@@ -50,16 +65,28 @@ export class Metrics {
       byField('misses'),
     );
     this.collected('audits_total', 'Hits compared with their source.', ['verdict'], () =>
-      Object.entries(audit.verdicts).map(([verdict, count]) => [count, verdict]),
+      Object.entries(sources.verdicts).map(([verdict, count]) => [count, verdict]),
     );
     this.followLoads();
-    this.followCoherence();
+    this.followFreshness();
     this.followMemory();
+    this.followTables();
+    this.collected('cdn_purge_failing', '1 while purges do not reach a CDN.', ['target'], () =>
+      sources.purgers.map(({ name, failing }) => [Number(failing), name]),
+    );
+    this.collected('statements_total', 'SELECTs made through the pool.', ['outcome'], () => {
+      if (!sources.statements) return [];
+      const { hits, misses, passed } = sources.statements();
+      return [
+        [hits, 'hit'],
+        [misses, 'miss'],
+        [passed, 'passed'],
+      ];
+    });
   }
 
   ownMemory(): Record<'entries' | 'responses', MemoryUse> {
-    const { memory } = this.cache.engine;
-    const answers = this.cache.responses.store;
+    const { memory, responses: answers } = this.sources;
     const { entries, responses } = this.evictions;
     return {
       entries: { bytes: memory.bytes, limitBytes: memory.maxBytes, evictions: entries },
@@ -68,12 +95,12 @@ export class Metrics {
   }
 
   async text(): Promise<string> {
-    this.redis = await readRedisStats(this.cache.engine);
+    this.redis = await this.sources.redisMemory();
     return this.registry.metrics();
   }
 
   private followLoads(): void {
-    const { events } = this.cache.engine;
+    const { events } = this.sources;
     const loads = this.histogram('load_duration_seconds', 'Calls of a load function.', ['source']);
     const waits = this.histogram('lock_wait_seconds', "Waits for another replica's load.", []);
     const loadedKeys = this.counter('loaded_keys_total', 'Keys loaded, refreshes included.', [
@@ -82,7 +109,7 @@ export class Metrics {
     const shed = this.counter('shed_total', 'Loads refused because too many were waiting.', [
       'source',
     ]);
-    events.on('loaded', (source, keys, ms, background?: boolean) => {
+    events.on('loaded', (source, keys, ms, background) => {
       if (background) this.refreshedKeys += keys;
       loads.observe({ source }, ms / 1000);
       loadedKeys.inc({ source }, keys);
@@ -95,21 +122,21 @@ export class Metrics {
     events.on('shed', (source) => shed.inc({ source }));
   }
 
-  private followCoherence(): void {
-    const { engine } = this.cache;
+  private followFreshness(): void {
+    const { sources } = this;
     const lag = this.histogram(
       'invalidation_lag_seconds',
       'Age of the oldest write that a poll found.',
       [],
     );
-    engine.events.on('polled', (_transactions, lagMs) => lag.observe(lagMs / 1000));
+    sources.events.on('polled', (_transactions, lagMs) => lag.observe(lagMs / 1000));
     const clears = this.counter('clears_total', 'Times that all of memory was dropped.', []);
-    engine.events.on('cleared', () => clears.inc());
+    sources.events.on('cleared', () => clears.inc());
     this.collected('invalidation_backlog', 'Transactions not yet relayed to Redis.', [], () => [
-      [engine.redis?.relay.backlog ?? 0],
+      [sources.backlog()],
     ]);
     this.collected('outbox_failing', '1 while the outbox cannot be read.', [], () => [
-      [Number(engine.status().outbox === 'failing')],
+      [Number(sources.status().outbox === 'failing')],
     ]);
     this.collected(
       'breaker_state',
@@ -117,14 +144,28 @@ export class Metrics {
       ['state'],
       () =>
         ['none', 'trusted', 'recovering', 'open'].map((state) => [
-          Number(engine.status().redis === state),
+          Number(sources.status().redis === state),
           state,
         ]),
     );
   }
 
+  private followTables(): void {
+    const help = "1 while a table's changes could go unseen, so that it is not cached.";
+    this.collected('table_suspended', help, ['table'], () => {
+      const { declarations } = this.sources;
+      const suspended = Object.keys(this.sources.status().suspended ?? {});
+      const followed = [
+        ...declarations.tables.map(({ table }) => table),
+        ...declarations.keyedTables().map(({ label }) => label),
+      ];
+      const tables = [...new Set([...followed, ...suspended])];
+      return tables.map((table) => [Number(suspended.includes(table)), table]);
+    });
+  }
+
   private followMemory(): void {
-    this.cache.engine.events.on('evicted', (store) => this.evictions[store]++);
+    this.sources.events.on('evicted', (store) => this.evictions[store]++);
     const byStore = (figure: keyof MemoryUse) => () =>
       Object.entries({ ...this.ownMemory(), redis: this.redis }).flatMap(([store, use]): Sample[] =>
         !use || (figure === 'limitBytes' && use.limitBytes === 0) ? [] : [[use[figure], store]],
@@ -143,8 +184,8 @@ export class Metrics {
       byStore('evictions'),
     );
     this.collected('memory_items', 'Items held in this process.', ['store'], () => [
-      [this.cache.engine.memory.count, 'entries'],
-      [this.cache.responses.store.count, 'responses'],
+      [this.sources.memory.count, 'entries'],
+      [this.sources.responses.count, 'responses'],
     ]);
   }
 

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { EVERYTHING } from '../cdn/keys.js';
-import { normalizeTag } from '../common/tags.js';
+import { EVERYTHING, normalizeTag } from '../common/tags.js';
 import { nearestTo, splitTags, unwrap, withoutAccents, wordsOf } from './typed-tags.js';
 
 export interface PurgeResult {
@@ -18,7 +17,7 @@ export interface PurgeResult {
 
 export interface PurgeTarget {
   /** The tags of the entries that count in this replica's memory. */
-  tagsInMemory(): ReadonlySet<string>;
+  readonly tagsInMemory: ReadonlySet<string>;
   /** Those of these tags that any replica has lately stored an entry under. */
   tagsInRedis(tags: readonly string[]): Promise<readonly string[]>;
   /** Whether an operator may see all of the tag. */
@@ -68,13 +67,13 @@ const spellingsOf = (text: string) => [
 const shortenings = (tag: string) => [tag.slice(0, -1), tag.replace(/\D+$/, '')].filter(Boolean);
 
 /** Invalidates the tags in a request's body on every replica, and says which were in use. */
-export async function purge(target: PurgeTarget, body: unknown): Promise<PurgeResult> {
+export async function purge(body: unknown, target: PurgeTarget): Promise<PurgeResult> {
   const { data, error } = request.safeParse(body);
   if (!data) throw new BadRequest(error.issues[0]?.message ?? SHAPE);
   const words = data.tags.flatMap(wordsOf);
   if (words.length > 10 * MAX_TAGS) throw new BadRequest(SHAPE);
 
-  const inUse = new Set(target.tagsInMemory()).add(EVERYTHING);
+  const inUse = new Set(target.tagsInMemory).add(EVERYTHING);
   const askRedis = async (tags: string[]) => {
     for (const tag of await target.tagsInRedis([...new Set(tags)])) inUse.add(tag);
   };

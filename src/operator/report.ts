@@ -1,11 +1,13 @@
 import type { SchemaPlan } from '../graphql/policy/plan.js';
+import type { ShapeReport } from '../pool/shapes.js';
 import { addUp } from './counts.js';
-import { isSilent, type Replica, type Snapshot } from './fleet.js';
+import { isSilent, type Replica, type Snapshot } from './replicas.js';
 import { periodsOf, type Period } from './history.js';
-import type { MemoryUse } from './redis-stats.js';
-import { tuneFields, type FieldTuning } from './tuning.js';
+import type { MemoryUse } from './redis.js';
+import { busiestShapes } from './statements.js';
+import { tuneFields, type FieldTuning } from './tuning/tuning.js';
 
-export interface Happening {
+export interface Invalidation {
   readonly at: number;
   readonly kind: 'invalidated' | 'cleared' | 'violation';
   /** The reason for a clearing, or the loader of a violation. */
@@ -29,8 +31,10 @@ export interface Report extends Omit<Snapshot['counts'], 'fields' | 'steps'> {
   readonly history: readonly Period[];
   readonly window: Period;
   readonly fields: readonly FieldTuning[];
+  /** The shapes of SQL statement that ran most through the pool, busiest first. */
+  readonly statements: readonly ShapeReport[];
   readonly redisMemory: MemoryUse | undefined;
-  readonly recent: readonly Happening[];
+  readonly recent: readonly Invalidation[];
 }
 
 export function combine(
@@ -53,5 +57,6 @@ export function combine(
     ...totals,
     ...periodsOf(steps, end),
     fields: tuneFields(plan, fields, watchedSeconds),
+    statements: busiestShapes(snapshots.flatMap(({ statements }) => statements)),
   };
 }

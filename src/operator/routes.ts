@@ -1,14 +1,22 @@
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import readBody from 'raw-body';
+import type { Logger } from '../common/logger.js';
 import { asError } from '../engine/source.js';
 import { NEVER_KEEP } from '../hosts/host.js';
 import type { Access } from './access.js';
-import { BadRequest } from './purge.js';
-import type { Watch } from './watch.js';
+import { BadRequest, type PurgeResult } from './purge.js';
+import type { Report } from './report.js';
 
 /** Answers the request and returns true, if its path is one of the operator's. */
 export type OperatorListener = (request: IncomingMessage, response: ServerResponse) => boolean;
+
+interface Pages {
+  readonly metrics: { readonly contentType: string; text(): Promise<string> };
+  /** Undefined until the cache has started. */
+  report(): Promise<Report | undefined>;
+  purge(body: unknown): Promise<PurgeResult>;
+}
 
 interface Reply {
   readonly status?: number;
@@ -60,14 +68,14 @@ async function readJson(request: IncomingMessage & { body?: unknown }): Promise<
   }
 }
 
-function routesOf(watch: Watch): Map<string, Route> {
-  const { metrics } = watch;
+function routesOf(pages: Pages): Map<string, Route> {
+  const { metrics } = pages;
   const scrape = async () => ({
-    headers: { 'content-type': metrics.registry.contentType },
+    headers: { 'content-type': metrics.contentType },
     body: await metrics.text(),
   });
   const report = async () => {
-    const made = await watch.report();
+    const made = await pages.report();
     return made ? json(made) : json({ error: 'The cache has not started yet.' }, 503);
   };
   const redirect = async () => ({ status: 308, headers: { location: '../cache' }, body: '' });
@@ -78,21 +86,21 @@ function routesOf(watch: Watch): Map<string, Route> {
       '/cache/purge',
       {
         method: 'POST',
-        answer: async (request) => json(await watch.purge(await readJson(request))),
+        answer: async (request) => json(await pages.purge(await readJson(request))),
       },
     ],
     ['/cache', asset('page.html', 'text/html')],
     ['/cache/', { method: 'GET', open: true, answer: redirect }],
     ['/cache/page.css', asset('page.css', 'text/css')],
     ['/cache/icon.svg', asset('icon.svg', 'image/svg+xml')],
-    ...['page', 'charts', 'fields', 'health', 'format', 'dom'].map(
+    ...['page', 'charts', 'fields', 'statements', 'health', 'format', 'dom'].map(
       (name) => [`/cache/${name}.js`, asset(`${name}.js`, 'text/javascript')] as const,
     ),
   ]);
 }
 
-export function createListener(watch: Watch, access: Access): OperatorListener {
-  const routes = routesOf(watch);
+export function createListener(pages: Pages, access: Access, logger: Logger): OperatorListener {
+  const routes = routesOf(pages);
 
   async function reply(route: Route, request: IncomingMessage): Promise<Reply> {
     if (!route.open && !access.admits(request)) {
@@ -114,7 +122,7 @@ export function createListener(watch: Watch, access: Access): OperatorListener {
   function explain(error: unknown): Reply {
     if (error instanceof BadRequest)
       return json({ error: error.message }, error.status, { connection: 'close' });
-    watch.cache.logger.warn(`An operator's request failed: ${asError(error).stack}`);
+    logger.warn(`An operator's request failed: ${asError(error).stack}`);
     return json({ error: "The request failed. The server's log says why." }, 500);
   }
 

@@ -1,12 +1,11 @@
 import type { Entry, Policy } from '../engine/entry.js';
 import type { MissCause, Read, Tier } from '../engine/read-set.js';
-import type { Inspectable } from './inspectable.js';
 import type { Operation } from '../graphql/operation.js';
-import { KeySample } from './key-sample.js';
-import type { Privacy } from './privacy.js';
-import { Shadow, type Reader } from './shadow.js';
-import { sourceOf } from './sources.js';
-import { LIFETIMES, Trials, type Sharing } from './trials.js';
+import { KeySample } from './tuning/key-sample.js';
+import type { Redactor } from './redactor.js';
+import { SimulatedEntry, type Reader, type SimulationParts } from './tuning/simulated-entry.js';
+import { sourceOf, SQL, type Declarations } from './declarations.js';
+import { LIFETIMES, Simulations, type TrafficShare } from './tuning/simulations.js';
 
 /** The reads made under one coordinate's policy. */
 export class FieldTraffic implements Reader {
@@ -26,26 +25,26 @@ export class FieldTraffic implements Reader {
 
   constructor(
     readonly policy: Policy,
-    readonly trials: Trials,
+    readonly simulations: Simulations,
   ) {
     this.tried = LIFETIMES.map((seconds) => ({ ...policy, maxAge: seconds * 1000 }));
   }
 }
 
-/** A field's read of a key, with the key's shadow if that is in the sample. */
-interface Mark {
+/** The field that a read counts for, and the key's simulation if the key is in the sample. */
+interface Attribution {
   readonly field: FieldTraffic;
-  readonly shadow: Shadow | null;
+  readonly simulated: SimulatedEntry | null;
 }
 
-/** An entry keeps its latest mark, so that most reads look nothing up and allocate nothing. */
-type Marked = Entry & { mark?: Mark };
+/** An entry keeps its latest attribution, so that most reads look nothing up and allocate nothing. */
+type Attributed = Entry & { attribution?: Attribution };
 
 /** What a kept response read. It holds no entry, so that it keeps none from being evicted. */
-export interface Footprint {
-  readonly marks: readonly Mark[];
+export interface ResponseReads {
+  readonly attributions: readonly Attribution[];
   readonly varyKey: string;
-  /** Until then, a hit changes no trial. Most responses are never hit, so the first sets it. */
+  /** Until then, a hit changes no simulation. Most responses are never hit, so the first sets it. */
   quietUntil: number | undefined;
   /** Hits that are not yet added to the fields. */
   hits: number;
@@ -53,16 +52,17 @@ export interface Footprint {
 
 const MAX_UNCOUNTED = 4096;
 
-/** Counts every read by field, and runs the trials on a sample of the keys. */
+/** Counts every read by field, and simulates other lifetimes for a sample of the keys. */
 export class Traffic {
   readonly samples = new Map<string, KeySample>();
   private readonly byLabel = new Map<string, FieldTraffic>();
-  private readonly uncounted: Footprint[] = [];
+  private readonly uncounted: ResponseReads[] = [];
 
   constructor(
-    private readonly cache: Inspectable,
-    private readonly privacy: Privacy,
-    private readonly fleet: Sharing,
+    private readonly declarations: Declarations,
+    private readonly simulation: SimulationParts,
+    private readonly redactor: Redactor,
+    private readonly replicas: TrafficShare,
   ) {}
 
   executed({ readSet: { reads, startedAt } }: Operation): void {
@@ -70,24 +70,26 @@ export class Traffic {
   }
 
   /** For a request that `executed` has just counted. */
-  footprintOf({ readSet, use: { varyKey } }: Operation): Footprint {
-    const marks = readSet.reads.map((read): Mark => {
-      const [field, { mark }] = [this.fieldOf(read), read.entry as Marked];
-      return mark?.field === field ? mark : { field, shadow: mark?.shadow ?? null };
+  readsOf({ readSet, use: { varyKey } }: Operation): ResponseReads {
+    const attributions = readSet.reads.map((read): Attribution => {
+      const [field, { attribution }] = [this.fieldOf(read), read.entry as Attributed];
+      return attribution?.field === field
+        ? attribution
+        : { field, simulated: attribution?.simulated ?? null };
     });
-    return { marks, varyKey, quietUntil: undefined, hits: 0 };
+    return { attributions, varyKey, quietUntil: undefined, hits: 0 };
   }
 
-  hit(footprint: Footprint, now: number): void {
-    if (footprint.hits++ === 0 && this.uncounted.push(footprint) > MAX_UNCOUNTED) this.count();
-    if (now < (footprint.quietUntil ?? 0)) return;
+  hit(response: ResponseReads, now: number): void {
+    if (response.hits++ === 0 && this.uncounted.push(response) > MAX_UNCOUNTED) this.count();
+    if (now < (response.quietUntil ?? 0)) return;
     let quietUntil = Infinity;
-    for (const { field, shadow } of footprint.marks) {
-      if (!shadow) continue;
-      if (now >= shadow.quietUntil) shadow.advance(field, now);
-      quietUntil = Math.min(quietUntil, shadow.quietUntil);
+    for (const { field, simulated } of response.attributions) {
+      if (!simulated) continue;
+      if (now >= simulated.quietUntil) simulated.advance(field, now);
+      quietUntil = Math.min(quietUntil, simulated.quietUntil);
     }
-    footprint.quietUntil = quietUntil;
+    response.quietUntil = quietUntil;
   }
 
   fields(): FieldTraffic[] {
@@ -96,20 +98,20 @@ export class Traffic {
   }
 
   private count(): void {
-    for (const footprint of this.uncounted) {
-      for (const { field } of footprint.marks) field.reads.response += footprint.hits;
-      footprint.hits = 0;
+    for (const response of this.uncounted) {
+      for (const { field } of response.attributions) field.reads.response += response.hits;
+      response.hits = 0;
     }
     this.uncounted.length = 0;
   }
 
   private record(read: Read, now: number): void {
-    const { mark } = read.entry as Marked;
+    const { attribution } = read.entry as Attributed;
     const isQuiet =
       read.tier === 'memory' &&
-      mark?.field.policy.label === read.policy.label &&
-      (!mark.shadow || now < mark.shadow.quietUntil);
-    if (isQuiet) mark.field.reads.memory++;
+      attribution?.field.policy.label === read.policy.label &&
+      (!attribution.simulated || now < attribution.simulated.quietUntil);
+    if (isQuiet) attribution.field.reads.memory++;
     else this.recordInFull(read, now);
   }
 
@@ -118,11 +120,12 @@ export class Traffic {
     field.reads[read.tier]++;
     if (read.tier === 'source') field.misses[read.cause ?? 'cold']++;
 
-    const entry = read.entry as Marked;
-    let shadow = entry.mark?.shadow;
-    if (shadow?.weight) shadow.read(read, field, now);
-    else if (shadow !== null) shadow = this.meet(read, field, now);
-    if (entry.mark?.field !== field || entry.mark.shadow !== shadow) entry.mark = { field, shadow };
+    const entry = read.entry as Attributed;
+    let simulated = entry.attribution?.simulated;
+    if (simulated?.weight) simulated.read(read, field, now);
+    else if (simulated !== null) simulated = this.meet(read, field, now);
+    if (entry.attribution?.field !== field || entry.attribution.simulated !== simulated)
+      entry.attribution = { field, simulated };
   }
 
   private fieldOf(read: Read): FieldTraffic {
@@ -130,34 +133,36 @@ export class Traffic {
   }
 
   private addField(read: Read): FieldTraffic {
-    const field = new FieldTraffic(read.policy, new Trials(this.fleet));
+    const field = new FieldTraffic(read.policy, new Simulations(this.replicas));
     this.byLabel.set(read.policy.label, field);
-    this.learn(read, field, sourceOf(this.cache, read.entry.key));
+    this.learn(read, field, sourceOf(this.declarations, read.entry.key));
     return field;
   }
 
   private learn(read: Read, field: FieldTraffic, source: string): void {
     field.sources.add(source);
     field.untagged ||=
-      read.entry.tags.length === 0 || !!this.cache.loaders.get(source)?.approximate;
-    this.privacy.learn(read);
+      read.entry.tags.length === 0 || !!this.declarations.loaders.get(source)?.approximate;
+    this.redactor.learn(read);
   }
 
-  /** Takes the first read of an entry, and gives its key's shadow if it is in the sample. */
-  private meet(read: Read, field: FieldTraffic, now: number): Shadow | null {
+  /** Takes the first read of an entry, and gives its key's simulation if it is in the sample. */
+  private meet(read: Read, field: FieldTraffic, now: number): SimulatedEntry | null {
+    // Only writes end an SQL entry, so there is no lifetime to choose.
+    if (read.policy.label === SQL) return null;
     const { key } = read.entry;
-    const source = sourceOf(this.cache, key);
+    const source = sourceOf(this.declarations, key);
     let sample = this.samples.get(source);
     if (!sample) this.samples.set(source, (sample = new KeySample()));
     if (!sample.admits(key)) return null;
 
-    let shadow = sample.shadows.get(key);
-    if (shadow) shadow.read(read, field, now);
+    let simulated = sample.entries.get(key);
+    if (simulated) simulated.read(read, field, now);
     else {
-      shadow = new Shadow(this.cache.engine, read, field, sample.weight, now);
-      sample.add(shadow);
+      simulated = new SimulatedEntry(this.simulation, read, field, sample.weight, now);
+      sample.add(simulated);
       this.learn(read, field, source);
     }
-    return shadow;
+    return simulated;
   }
 }

@@ -227,7 +227,7 @@ export class RedisStore {
     return inTurns(entryKeys, (part) => link.bySlot(part, String, remove));
   }
 
-  private readonly tokenKey = (tag: string) => `${this.prefix}:tag:${tag}`;
+  readonly tokenKey = (tag: string) => `${this.prefix}:tag:${tag}`;
   private readonly entryKey = ({ key }: { key: string }) => `${this.prefix}:${this.version}:${key}`;
   // The braces put a lock in its entry's hash slot.
   private readonly lockKey = (stamped: Stamped) =>

@@ -14,6 +14,8 @@ const REVALIDATE = 'public, no-cache, s-maxage=0';
 const PRIVATE = 'private, no-cache';
 // Fastly keeps whatever does not say `private`.
 const NEVER = 'private, no-store';
+// After `private`, Fastly would pass the URL through for minutes.
+const NOT_NOW = 'no-store, max-age=0';
 const BY_CALLER = 'Accept, Authorization, Cookie';
 
 let db: Database;
@@ -121,7 +123,6 @@ describe('behind a CDN that purges by tag', () => {
       for (const query of [
         '{ broken me }',
         '{ unhinted me }',
-        '{ broken price(id: 1) }',
         '{ unhinted price(id: 1) }',
         '{ nope }',
       ]) {
@@ -135,6 +136,36 @@ describe('behind a CDN that purges by tag', () => {
     }
   });
 
+  test('a passing failure of a public query is not kept, and not remembered as private', async () => {
+    const shop = await shopBehind(fastly.options, {}, withCors);
+    const persistedQuery = { version: 1, sha256Hash: '0'.repeat(64) };
+    const unknown = `?${new URLSearchParams({ extensions: JSON.stringify({ persistedQuery }) })}`;
+    for (let round = 0; round < 4; round++) {
+      for (const search of [searchOf('{ broken price(id: 1) }'), unknown]) {
+        const { headers } = await get(shop.url + search);
+        expect(headers).toMatchObject({
+          'cache-control': NOT_NOW,
+          'surrogate-control': 'max-age=0',
+          vary: `Origin, ${BY_CALLER}`,
+        });
+      }
+    }
+    const elsewhere = await shopBehind((await startCloudflare()).options);
+    expect((await elsewhere.ask('{ broken }')).headers['cache-control']).toBe(NEVER);
+  });
+
+  test.each([100, 250, 600])(
+    "with %i tags, the headers fit nginx's default 4 KiB",
+    async (length) => {
+      const shop = await shopBehind(fastly.options, {}, withCors);
+      const tags = Array.from({ length }, (_, id) => `product:${id}`);
+      const search = searchOf('query ($tags: [String!]!) { tagged(tags: $tags) }', { tags });
+      const { headers } = await get(shop.url + search);
+      expect(headers['cache-control']).toContain('s-maxage=60');
+      expect(Object.entries(headers).flat().join('  ').length).toBeLessThan(3072);
+    },
+  );
+
   test("one caller's ETag does not answer another's private query", async () => {
     const shop = await shopBehind(fastly.options);
     const etag = (await shop.ask('{ me }', { authorization: 'ana' })).headers.etag!;
@@ -147,13 +178,13 @@ describe('behind a CDN that purges by tag', () => {
   test('an answer whose tag was invalidated while it ran is not shared', async () => {
     const shop = await shopBehind(fastly.options);
     shop.hooks.afterSelect = () => shop.cache.invalidate(['product:1']);
-    expect((await shop.ask(PRICE)).headers['cache-control']).toBe(NEVER);
+    expect((await shop.ask(PRICE)).headers['cache-control']).toBe(NOT_NOW);
   });
 
   test('an answer too slow for the repeated purge is shared only as a later hit', async () => {
     const shop = await shopBehind(fastly.options);
     shop.hooks.afterSelect = async () => shop.advance(2001);
-    expect((await shop.ask(PRICE)).headers['cache-control']).toBe(NEVER);
+    expect((await shop.ask(PRICE)).headers['cache-control']).toBe(NOT_NOW);
     expect((await shop.ask(PRICE)).headers['cache-control']).toContain('s-maxage=597');
   });
 

@@ -1,11 +1,12 @@
 import { beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { systemClock } from '../../src/common/clock.js';
 import { Outbox } from '../../src/postgres/outbox.js';
-import { Edge } from '../../src/cdn/cdn.js';
 import { createCache } from '../../src/index.js';
-import { EVERYTHING, Keys } from '../../src/cdn/keys.js';
+import { Keys } from '../../src/cdn/keys.js';
+import { EVERYTHING } from '../../src/common/tags.js';
 import { worstStalenessMs } from '../../src/cdn/timing.js';
 
+import { operatorOf, TOKEN } from '../operator/server.js';
 import { createClient, type Database, eventually } from '../support/index.js';
 import { listen, shopDatabase, startShop, tables } from './shop.js';
 import { startCloudflare, startFastly, startFrontDoor } from './stand-ins.js';
@@ -39,8 +40,8 @@ async function replica(cdn: any, sql = db.sql) {
   const logs: string[] = [];
   const log = (line: string) => void logs.push(line);
   const clock = { ...systemClock, now };
-  const runtime = createCache({ sql, tables, clock, logger: { info: log, warn: log } });
-  const purger = new Edge(runtime, cdn).purgers[0]!;
+  const cache = createCache({ cdn, sql, tables, clock, logger: { info: log, warn: log } });
+  const purger = cache.caching.purgers[0]!;
   await purger.step();
   return Object.assign(purger, { logs });
 }
@@ -136,6 +137,23 @@ describe('purging', () => {
       expect.stringMatching(/do not reach Cloudflare zone zone1.*HTTP 429/),
       'Purges reach Cloudflare zone zone1 again.',
     ]);
+  });
+
+  test('every replica knows that purges fail, whichever holds the lease', async () => {
+    const fastly = await startFastly(now);
+    const purgers = [await replica(fastly.options), await replica(fastly.options)];
+    fastly.faults.push(...Array.from({ length: 100 }, (): any => [401, { msg: 'Token expired' }]));
+    await change('product:1');
+    await pass(2000, purgers);
+    expect(purgers.map(({ failing }) => failing)).toEqual([true, true]);
+
+    await purgers.shift()!.stop();
+    purgers.push(await replica(fastly.options));
+    expect(purgers.map(({ failing }) => failing)).toEqual([true, true]);
+    fastly.faults.length = 0;
+    await pass(4000, purgers);
+    expect(purgers.map(({ failing }) => failing)).toEqual([false, false]);
+    expect(fastly.purged()).toContain(keyOf('product:1'));
   });
 
   test('a redirect is not followed with the token', async () => {
@@ -241,7 +259,7 @@ describe('purging', () => {
     }
     // Pruning was hurried by backdating, so the checkpoint is backdated with it.
     await db.sql(`UPDATE frescor_cache.followers SET checkpoint = jsonb_set(checkpoint, '{at}',
-      to_jsonb((checkpoint -> 'at')::numeric - 122))`);
+      to_jsonb((checkpoint -> 'at')::numeric - 122)) WHERE identity = 'cdn'`);
     expect(await db.sql('SELECT FROM frescor_cache.outbox')).toEqual([]);
     await pass(1000, [await replica(fastly.options)]);
     expect(fastly.purged()).toContain(keyOf(EVERYTHING));
@@ -287,6 +305,22 @@ describe('in a running server', () => {
     await db.sql('UPDATE products SET price = 1 WHERE id = 3');
     await eventually(() => expect(fastly.purged().some((key) => changed.includes(key))).toBe(true));
     expect(fastly.purged().filter((key) => other.includes(key))).toEqual([]);
+  });
+
+  test('while its token is refused, the CDN gets answers for 12 s, and the metric says why', async () => {
+    const fastly = await startFastly();
+    const shop = await startShop(db, { cdn: { ...fastly.options, token: 'expired' } });
+    const { origin } = await listen(shop.cache.operator({ token: TOKEN }));
+    const { metrics, report } = operatorOf(origin);
+    const gauge = 'cdn_purge_failing{target="Fastly service SVC1"}';
+    expect((await metrics())[gauge]).toBe(0);
+    await shop.cache.invalidate(['product:1']);
+    await eventually(async () => expect((await metrics())[gauge]).toBe(1));
+    expect((await report()).replicas[0]!.failingPurges).toEqual(['Fastly service SVC1']);
+    expect((await shop.ask('{ price(id: 2) }')).headers['surrogate-control']).toBe('max-age=12');
+    expect((await shop.ask('{ ranking }')).headers['surrogate-control']).toContain(
+      'stale-if-error',
+    );
   });
 
   test('a CDN that does not answer holds up no mutation', async () => {

@@ -50,8 +50,8 @@ test.each([
   [{ sql, cdn: { ...fastly, token: undefined } }, 'Bad cdn.token'],
   [{ sql, cdn: { ...fastly, serviceId: '../other' } }, 'Bad cdn.serviceId'],
   [{ sql, cdn: { ...fastly, assets: { user: 'a b' } } }, 'Bad cdn.assets.user'],
-  [{ cdn: fastly }, 'Expected `sql` beside `cdn`'],
-  [{ cdn: { provider: 'front-door', varyHeaders: ['x-tenant'] } }, 'cannot keep headers apart'],
+  [{ cdn: fastly }, 'Expected `pool` or `sql` beside `cdn`'],
+  [{ cdn: { provider: 'front-door', varyHeaders: ['x-tenant'] } }, 'drops Accept-Language'],
   [{ cdn: { provider: 'front-door', assets: { user: '/avatars' } } }, 'Expected `cdn.purge`'],
 ])('the options %j are refused', (options: any, message) => {
   expect(() => createCache(options)).toThrow(message);

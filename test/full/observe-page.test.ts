@@ -2,6 +2,7 @@ import { chromium, type Browser, type BrowserContextOptions } from 'playwright-c
 import { beforeAll, expect, test } from 'vitest';
 import which from 'which';
 import { STEP_MS } from '../../src/operator/history.js';
+import { blogDatabase, EMAIL, startBlog } from '../operator/blog.js';
 import { NOTE, useHost } from '../operator/notes.js';
 import { replay } from '../operator/replay.js';
 import { listen, operatorOf, startWatched, TOKEN } from '../operator/server.js';
@@ -134,12 +135,12 @@ test("a purge takes effect and is listed, and users' text stays text", async () 
 });
 
 test('after a long pause, the rate is that of the latest traffic', async () => {
-  const { origin, client, watch } = await start();
-  watch.stop();
+  const { origin, client, monitor } = await start();
+  await monitor.stop();
   const end = Date.now() + 100_000;
-  for (let at = end - 96_000; at < end; at += STEP_MS) await watch.endStep(at);
+  for (let at = end - 96_000; at < end; at += STEP_MS) await monitor.endStep(at);
   for (let turn = 0; turn < 40; turn++) await client.data(NOTE);
-  await watch.endStep(end);
+  await monitor.endStep(end);
   const { expectText } = await open(origin, TOKEN);
   await expectText('#hits', /97\.5%\s*of 40 reads hit\s+1 missed\s+20 requests\/s in the last 2 s/);
   await expectText('#latency-when', /^last 1 min \d+ s$/);
@@ -198,6 +199,28 @@ test('a row opens to its advice from the keyboard, and fits a phone', async () =
   await eventually(async () =>
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360),
   );
+});
+
+test('it lists SQL statements with no value, and names a table that is not cached', async () => {
+  const db = await blogDatabase();
+  const { origin, client } = await startBlog(db);
+  for (let turn = 0; turn < 4; turn++) await client.data(`{ name(email: "${EMAIL}") }`);
+  await client.data('{ luck }');
+  const { page, expectText } = await open(origin, TOKEN, { viewport: { width: 390, height: 800 } });
+  await expectText(
+    '#statements',
+    /WHERE email = \?\s+75\.0%\s+Depends on users by email\.\s+3 hit, 1 missed/,
+  );
+  await expectText('#statements', /Not cached\. .*random/);
+  await expectText('#hits', /^75\.0%\s*of 4 reads hit/);
+  await expectText('#load', /^60\.0%.*5 reads\s+1 missed, 0 refreshed, 1 not cached/s);
+
+  await db.sql(`UPDATE users SET name = 'N.'; ALTER TABLE posts DISABLE TRIGGER USER`);
+  await expectText('#status', '1 table not cached');
+  await expectText('#faults', 'The table posts is not being cached.');
+  await expectText('#recent', 'key:users.email:#');
+  expect(await page.content()).not.toContain('marguerite');
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(390);
 });
 
 test('it shows an open breaker', async () => {

@@ -5,7 +5,7 @@ import { TOKEN } from './server.js';
 
 const { servers, start, writeUnseen } = useHost();
 const CHANGE = `UPDATE notes SET body = 'changed' WHERE id = 1`;
-const PAST_THE_MEMO = '{ again: note(id: 1) { body } }';
+const ANOTHER_QUERY = '{ again: note(id: 1) { body } }';
 
 type Server = Awaited<ReturnType<typeof start>>;
 
@@ -15,16 +15,16 @@ async function warmed(...args: Parameters<typeof start>) {
   return server;
 }
 
-async function auditHit({ watch, client }: Server, query = NOTE) {
-  watch.audit.schedule();
+async function auditHit({ monitor, client }: Server, query = NOTE) {
+  monitor.audit.schedule();
   expect((await client.request(query)).cache).toBe('HIT');
 }
 
 /** Lets time pass until the check is over, and gives the verdicts that were reached. */
-function verdictsOf({ watch }: Server) {
+function verdictsOf({ monitor }: Server) {
   return eventually(() => {
     servers.clock.advance(500);
-    const reached = Object.entries(watch.audit.verdicts).filter(([, count]) => count > 0);
+    const reached = Object.entries(monitor.audit.verdicts).filter(([, count]) => count > 0);
     expect(reached).not.toEqual([]);
     return Object.fromEntries(reached);
   });
@@ -32,7 +32,7 @@ function verdictsOf({ watch }: Server) {
 
 test.each([
   ['a whole response', NOTE],
-  ['an entry', PAST_THE_MEMO],
+  ['an entry', ANOTHER_QUERY],
 ])('a wrong value in %s is caught, and evicted from every replica', async (_, query) => {
   const [a, b] = [await warmed(), await warmed()];
   await writeUnseen(CHANGE);
@@ -49,7 +49,7 @@ test.each([
 
 test('audits run by themselves, and a right value costs one query', async () => {
   const server = await warmed({}, { token: TOKEN, auditsPerMinute: 3000 });
-  const { verdicts } = server.watch.audit;
+  const { verdicts } = server.monitor.audit;
   await eventually(async () => {
     await server.client.data(NOTE);
     expect(verdicts.fresh).toBeGreaterThan(1);
@@ -89,7 +89,7 @@ test.each([
   await server.client.data(query);
   await writeUnseen(CHANGE);
   await auditHit(server, query);
-  expect(server.watch.audit.due).toBe(true);
+  expect(server.monitor.audit.due).toBe(true);
   expect(server.queries.count).toBe(1);
 });
 

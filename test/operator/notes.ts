@@ -58,13 +58,23 @@ export function useHost() {
         },
       };
     };
-    const all = { sql: db.sql, tables: [notes], redis: redis.url, prefix, clock, ...options };
+    const all = {
+      sql: db.sql,
+      tables: [notes],
+      redis: redis.url,
+      prefix,
+      clock,
+      invalidated: ['search:{text}'],
+      ...options,
+    };
     return { ...(await startWatched({ typeDefs, resolvers }, all, operator)), queries };
   }
 
-  /** A write that no trigger sees. */
+  /** A write whose tags are lost. */
   const writeUnseen = (statement: string) =>
-    servers.db.sql(`ALTER TABLE notes DISABLE TRIGGER USER; ${statement}; ${notes.sql}`);
+    servers.db.sql(
+      `${statement}; DELETE FROM frescor_cache.outbox WHERE xid = pg_current_xact_id()`,
+    );
 
   return { servers, start, writeUnseen };
 }

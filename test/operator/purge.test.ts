@@ -81,7 +81,7 @@ test('a fingerprint purges what it stands for, on any replica, and no hint revea
   await a.trace('{ diary }', undefined, { authorization: 'Bearer marguerite' });
   const traced = await a.trace('{ diary }', undefined, { authorization: 'Bearer marguerite' });
   const [shown] = traced.extensions.cache.reads[0].tags;
-  await a.watch.endStep(Date.now());
+  await a.monitor.endStep(Date.now());
   expect(await purge(shown, b)).toEqual([{ tag: shown, inUse: true, message: `Purged ${shown}.` }]);
   expect((await diary()).cache).toBe('MISS');
   expect(await purge('#AAAAAA', b)).toMatchObject([{ inUse: false }]);

@@ -62,7 +62,7 @@ export async function replay(plan: Replay) {
     ),
   );
   // Steps follow the injected clock here, not the wall's.
-  for (const { watch } of servers) watch.stop();
+  for (const { monitor } of servers) await monitor.stop();
   let chosen = servers[0]!;
   const port = await listen((request, response) => chosen.graphql(request, response));
   const pickKey = () => Math.floor(skewed ? (keys + 1) ** random() : keys * random());
@@ -93,9 +93,9 @@ export async function replay(plan: Replay) {
   for (let step = 0; step < (seconds * 1000) / STEP_MS; step++) {
     const sequence = calls(reads);
     await drive(port, { next: () => sequence.next().value!, connections: 1, requests });
-    for (const { watch, engine } of servers) {
+    for (const { monitor, engine } of servers) {
       await flushed(engine);
-      await watch.endStep(Math.round(clock.now()));
+      await monitor.endStep(Math.round(clock.now()));
     }
   }
   return servers[0]!;

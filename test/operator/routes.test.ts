@@ -29,12 +29,12 @@ describe('access', () => {
   });
 
   test.each([undefined, ''])('with the token %j, everything is off', async (token) => {
-    const { ask, trace, watch } = await start({}, { token });
+    const { ask, trace, monitor } = await start({}, { token });
     for (const path of ['/metrics', '/cache', '/cache/report']) {
       expect((await ask(path)).status).toBe(404);
     }
     expect(await trace(NOTE)).not.toHaveProperty('extensions');
-    expect(watch).toBeUndefined();
+    expect(monitor).toBeUndefined();
   });
 
   test('local access is not for other sites, nor through a proxy', async () => {
@@ -124,7 +124,7 @@ describe('metrics', () => {
   test('the dashboard and the alerts name only metrics that exist', async () => {
     const { client, scrape } = await start();
     await client.data(NOTE);
-    const served = (await scrape()).match(/^frescor_\w+/gm);
+    const served = (await scrape()).match(/(?<=^|^# TYPE )frescor_\w+/gm);
     const others = ['grafana/dashboard.json', 'prometheus/alerts.yml'].map(readDeployed);
     for (const text of [...dashboardQueries, ...others]) {
       const named = text.match(/frescor_\w+/g);
@@ -145,12 +145,12 @@ describe('metrics', () => {
 
   test('any replica reports for all', async () => {
     const [a, b] = [await start(), await start()];
-    for (const { watch } of [a, b]) watch.stop();
+    for (const { monitor } of [a, b]) await monitor.stop();
     for (const { client, engine } of [a, b, b, b]) {
       await client.data(NOTE);
       await flushed(engine);
     }
-    for (const { watch } of [a, b]) await watch.endStep(Date.UTC(2100, 0));
+    for (const { monitor } of [a, b]) await monitor.endStep(Date.UTC(2100, 0));
     const { scope, replicas, fields, window } = await a.report();
     expect([scope, replicas.length]).toEqual(['all', 2]);
     expect(fields).toMatchObject([{ coordinate: 'Query.note', reads: 4, hitRatio: 0.75 }]);

@@ -87,14 +87,14 @@ export async function startWatched(
     context: ({ headers }) => ({ user: headers.authorization?.replace('Bearer ', '') }),
   });
   const port = await listen((request, response) => {
-    if (request.url === '/graphql') graphql(request, response);
+    if (request.url?.split('?')[0] === '/graphql') graphql(request, response);
     else if (!operator(request, response)) response.writeHead(404).end();
   });
   const origin = `http://127.0.0.1:${port}`;
   return {
     cache,
     engine,
-    watch: cache.observer.watch!,
+    monitor: cache.monitor!,
     graphql,
     operator,
     warnings,

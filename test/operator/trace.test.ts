@@ -31,7 +31,7 @@ test('a trace gives each key, its tier, its age and why it missed', async () => 
   expect(await readOn(a)).toMatchObject({ tier: 'source', missed: 'expired' });
 });
 
-test('a trace is for its operator alone: no memo or CDN keeps it', async () => {
+test('a trace is for its operator alone: no cache or CDN keeps it', async () => {
   const { client, trace } = await start();
   const ask = (token: string) => trace(NOTE, undefined, { 'x-cache-trace': token });
   for (let turn = 0; turn < 4; turn++) {

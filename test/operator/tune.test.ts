@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { periodsOf } from '../../src/operator/history.js';
-import { MAX_SAMPLED_KEYS } from '../../src/operator/key-sample.js';
+import { MAX_SAMPLED_KEYS } from '../../src/operator/tuning/key-sample.js';
 import { replay, worstError, type Replay } from './replay.js';
 
 const usual = { lifetimes: [5], skewed: false, keys: 20, readsPerSecond: 10, seconds: 60 };
@@ -63,9 +63,21 @@ test('advice waits for two lifetimes, unless a tagged field already has next to 
 });
 
 test('a flood of keys leaves the sample bounded, and the counts exact', async () => {
-  const { watch, field } = await replay({ ...usual, keys: 1e9, readsPerSecond: 1000, seconds: 2 });
-  expect(watch.traffic.samples.get('for5')?.shadows.size).toBeLessThanOrEqual(MAX_SAMPLED_KEYS);
+  const { monitor, field } = await replay({
+    ...usual,
+    keys: 1e9,
+    readsPerSecond: 1000,
+    seconds: 2,
+  });
+  expect(monitor.traffic.samples.get('for5')?.entries.size).toBeLessThanOrEqual(MAX_SAMPLED_KEYS);
   expect(await field('Query.for5')).toMatchObject({ reads: 2000, misses: { cold: 2000 } });
+});
+
+test('a refresh in the background counts as a load, and not as a miss', async () => {
+  const { report, metrics } = await replay({ ...usual, keys: 1, readsPerSecond: 50, seconds: 20 });
+  const { misses, loads } = (await report()).window;
+  expect(loads).toBeGreaterThan(misses);
+  expect(loads).toBe((await metrics())['loaded_keys_total{source="for5"}']);
 });
 
 test('percentiles are read from the histogram', () => {

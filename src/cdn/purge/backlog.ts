@@ -1,5 +1,5 @@
 import type { Cursor, OutboxPage } from '../../postgres/outbox.js';
-import { EVERYTHING } from '../keys.js';
+import { EVERYTHING } from '../../common/tags.js';
 import { REPEAT_MS } from '../timing.js';
 
 const MAX_DUE_TAGS = 20_000;
@@ -7,7 +7,7 @@ const MAX_DUE_TAGS = 20_000;
 interface Scheduled {
   readonly at: number;
   readonly tags: readonly string[];
-  /** On a repeat: once it is sent, nothing up to here is owed. */
+  /** Set on a change's second purge. Once that is sent, the checkpoint may move here. */
   readonly through?: Cursor;
 }
 
@@ -29,6 +29,11 @@ export class Backlog {
       { at: now + settleMs, tags },
       { at: now + REPEAT_MS, tags, through: cursor },
     );
+  }
+
+  addEverything(now: number): void {
+    const tags = [EVERYTHING];
+    this.scheduled.push({ at: now, tags }, { at: now + REPEAT_MS, tags });
   }
 
   /** Gathers what has fallen due. It stays bounded however long the CDN is away. */

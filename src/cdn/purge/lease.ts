@@ -5,14 +5,28 @@ export const LEASE_MS = 10_000;
 
 const NOW = 'extract(epoch FROM clock_timestamp())';
 
-// A row, not an advisory lock, so that it works behind PgBouncer. The epoch names the holder.
-const CLAIM = `INSERT INTO frescor_cache.followers AS lease
+// A row, not an advisory lock, so that it works behind PgBouncer. Its `epoch` names the holder, and
+// its `checkpoint` has the lease's end and whether the CDN refused the latest purge.
+const CLAIM = `WITH claimed AS (
+  INSERT INTO frescor_cache.followers AS lease
   VALUES ($1::text, 'lease', $2::text, jsonb_build_object('until', ${NOW} + ${LEASE_MS / 1000}))
-  ON CONFLICT (name) DO UPDATE SET epoch = excluded.epoch, checkpoint = excluded.checkpoint
+  ON CONFLICT (name) DO UPDATE
+  SET epoch = excluded.epoch, checkpoint = lease.checkpoint || excluded.checkpoint
   WHERE lease.epoch = excluded.epoch OR (lease.checkpoint ->> 'until')::numeric < ${NOW}
-  RETURNING name`;
+  RETURNING name
+)
+SELECT EXISTS (TABLE claimed) AS held, EXISTS (
+  SELECT FROM frescor_cache.followers WHERE name = $1::text AND checkpoint @> '{"failing": true}'
+) AS failing`;
 
-const RELEASE = 'DELETE FROM frescor_cache.followers WHERE name = $1::text AND epoch = $2::text';
+const AMEND = `UPDATE frescor_cache.followers SET checkpoint = checkpoint || $3::text::jsonb
+  WHERE name = $1::text AND epoch = $2::text`;
+
+export interface Claim {
+  readonly held: boolean;
+  /** As the latest holder left it, so that every replica knows. */
+  readonly failing: boolean;
+}
 
 /** Lets one replica at a time call a CDN, so that a rate limit has only one caller to count. */
 export class Lease {
@@ -24,11 +38,20 @@ export class Lease {
   ) {}
 
   /** Takes or renews the lease, unless another replica holds it. */
-  async claim(): Promise<boolean> {
-    return (await this.sql(CLAIM, [this.name, this.holder])).length > 0;
+  async claim(): Promise<Claim> {
+    const [claim] = await this.sql(CLAIM, [this.name, this.holder]);
+    return claim as unknown as Claim;
   }
 
-  async release(): Promise<void> {
-    await this.sql(RELEASE, [this.name, this.holder]);
+  setFailing(failing: boolean): Promise<void> {
+    return this.amend({ failing });
+  }
+
+  release(): Promise<void> {
+    return this.amend({ until: 0 });
+  }
+
+  private async amend(changes: object): Promise<void> {
+    await this.sql(AMEND, [this.name, this.holder, JSON.stringify(changes)]);
   }
 }

@@ -22,6 +22,8 @@ export interface PurgerParts {
   readonly keys: PurgeKeys;
   readonly sql: Sql;
   readonly prefix: string;
+  /** True while the outbox is not installed, and nothing is cached that would need it. */
+  readonly isDormant: () => boolean;
   /** How long the replicas need, just now, before all of them answer fresh. */
   readonly settleMs: () => number;
   readonly clock: Clock;
@@ -52,6 +54,10 @@ export class Purger {
   private claimedAt = -Infinity;
   private nextClaimAt = -Infinity;
   private nextCallAt = 0;
+  /** The epoch of the checkpoint, as this replica last saw it. */
+  private epoch: string | undefined;
+  private refused = false;
+  private stalled = false;
 
   constructor(private readonly parts: PurgerParts) {
     const name = `${parts.prefix}:${parts.target.name}`;
@@ -59,9 +65,19 @@ export class Purger {
     this.lease = new Lease(parts.sql, `cdn-lease:${name}`);
   }
 
+  get name(): string {
+    return this.parts.target.name;
+  }
+
+  /** The CDN refused the latest purge from any replica, or this one cannot learn what to purge. */
+  get failing(): boolean {
+    return this.refused || this.stalled;
+  }
+
   /** The checkpoint exists before this replica gives the CDN anything to keep. */
   async start(): Promise<void> {
-    await this.follow();
+    if (this.parts.isDormant()) this.epoch = 'none';
+    else this.epoch = (await this.follow()).epoch;
     this.loop = this.run();
   }
 
@@ -74,12 +90,15 @@ export class Purger {
 
   /** Reads the outbox and makes one call at most, if this replica holds the lease. */
   async step(): Promise<void> {
-    const { clock, settleMs } = this.parts;
+    const { clock, settleMs, isDormant } = this.parts;
+    if (isDormant()) return;
     if (clock.now() >= this.nextClaimAt) await this.claim();
     const { term } = this;
     if (!term) return;
-    term.backlog.add(await this.outbox.read(term.backlog.cursor), clock.now(), settleMs());
+    const page = await this.outbox.read(term.backlog.cursor);
+    if (page.epoch !== term.epoch) return void (this.term = undefined);
     const now = clock.now();
+    term.backlog.add(page, now, settleMs());
     term.backlog.advance(now);
     const leaseOutlastsCall = now + CALL_TIMEOUT_MS < this.claimedAt + LEASE_MS;
     if (now >= this.nextCallAt && leaseOutlastsCall) await this.send(term);
@@ -88,8 +107,18 @@ export class Purger {
   private async run(): Promise<void> {
     const { signal } = this.stopping;
     while (!signal.aborted) {
-      // The engine reports a database that is away, and nothing is lost by a step that fails.
-      await this.step().catch(() => {});
+      try {
+        await this.step();
+        this.stalled = false;
+      } catch (error) {
+        // Nothing is lost by a step that fails: the next one reads the same changes.
+        if (!this.stalled && !signal.aborted) {
+          this.parts.logger.warn(
+            `Purges of ${this.name} wait for Postgres: ${asError(error).message}`,
+          );
+        }
+        this.stalled = true;
+      }
       await this.parts.clock.sleep(STEP_MS, signal);
     }
   }
@@ -100,14 +129,19 @@ export class Purger {
 
   private async claim(): Promise<void> {
     const askedAt = this.parts.clock.now();
-    const held = await this.lease.claim();
+    const { held, failing } = await this.lease.claim();
+    this.refused = failing;
     this.claimedAt = askedAt;
     this.nextClaimAt = askedAt + CLAIM_EVERY_MS;
     if (!held) {
       this.term = undefined;
     } else if (!this.term) {
       const { epoch, checkpoint } = await this.follow();
-      this.term = { epoch, backlog: new Backlog(checkpoint), round: { keys: [] } };
+      const backlog = new Backlog(checkpoint);
+      // The outbox was installed anew, so changes may have come before its checkpoint.
+      if (epoch !== (this.epoch ?? epoch)) backlog.addEverything(askedAt);
+      this.epoch = epoch;
+      this.term = { epoch, backlog, round: { keys: [] } };
     } else if (this.term.delivered) {
       await this.outbox.checkpoint(this.term.epoch, this.term.delivered);
     }
@@ -130,11 +164,23 @@ export class Purger {
     }
     const { round } = term;
     const batch = round.keys.slice(0, keysPerCall);
-    if (batch.length > 0 && (await this.call(batch))) round.keys.splice(0, batch.length);
+    if (batch.length > 0) {
+      const outcome = await this.call(batch);
+      if (this.stopping.signal.aborted) return;
+      await this.shareFailing(outcome !== 'purged');
+      if (outcome === 'purged') round.keys.splice(0, batch.length);
+      if (outcome === 'unreachable' && this.failures >= FAILURES_BEFORE_HANDOVER)
+        await this.handOver();
+    }
     if (round.keys.length === 0) term.delivered = round.through;
   }
 
-  private async call(keys: string[]): Promise<boolean> {
+  private async shareFailing(failing: boolean): Promise<void> {
+    if (failing !== this.refused) await this.lease.setFailing(failing);
+    this.refused = failing;
+  }
+
+  private async call(keys: string[]): Promise<'purged' | 'refused' | 'unreachable'> {
     const { target, cdn, clock, logger } = this.parts;
     const pause = pauseMs(cdn, keys.length);
     const timeout = new AbortController();
@@ -145,7 +191,7 @@ export class Purger {
       if (this.failures > 0) logger.info(`Purges reach ${target.name} again.`);
       this.failures = 0;
       this.nextCallAt = clock.now() + pause;
-      return true;
+      return 'purged';
     } catch (error) {
       if (this.failures === 0 && !this.stopping.signal.aborted) {
         const { message } = asError(asError(error).cause ?? error);
@@ -156,8 +202,7 @@ export class Purger {
       const asked = answered ? error.retryAfterMs : 0;
       this.nextCallAt =
         clock.now() + Math.max(pause, backoff, Math.min(asked, LONGEST_RETRY_AFTER_MS));
-      if (!answered && this.failures >= FAILURES_BEFORE_HANDOVER) await this.handOver();
-      return false;
+      return answered ? 'refused' : 'unreachable';
     } finally {
       clearTimeout(timer);
     }

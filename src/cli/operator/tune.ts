@@ -2,13 +2,10 @@ import Table from 'cli-table3';
 import type { Command } from 'commander';
 import ms from 'ms';
 import type { FieldTuning, Report } from '../../index.js';
+import { count, percent, trafficOf } from './format.js';
 import { askServer, serverOption } from './server-client.js';
 
 const SHOWN_LIFETIMES = [1, 5, 10, 30, 60, 300, 600, 3600];
-
-/** Rounds down, so that 100% means all. */
-const percent = (share: number) => `${(Math.floor(share * 1000 + 1e-6) / 10).toFixed(1)}%`;
-const count = (value: number) => value.toLocaleString('en-US');
 
 function table(head: string[], rows: string[][]): string {
   const drawn = new Table({
@@ -66,10 +63,9 @@ function advised(fields: readonly FieldTuning[]): string[] {
   ];
 }
 
-function describe({ scope, replicas, watchedSeconds, fields }: Report): string {
-  const whose =
-    scope === 'all' ? `all replicas (${replicas.length})` : `one replica (${replicas[0]?.name})`;
-  const heading = `Traffic of ${whose}, over ${ms(Math.round(watchedSeconds * 1000), { long: true })}.`;
+function describe(report: Report): string {
+  const { fields } = report;
+  const heading = trafficOf(report);
   if (fields.length === 0) return `${heading}\nNo cached field has been read yet.`;
   return [
     `${heading}\n${measured(fields)}`,

@@ -22,7 +22,7 @@ import {
   searchOf,
   type Incoming,
 } from './incoming.js';
-import { bodyOf, forward, send, sendHit, sendRefusal, type Body } from './respond.js';
+import { bodyOf, forward, send, noteFailure, sendHit, sendRefusal, type Body } from './respond.js';
 
 export interface HandlerOptions<Context, Request extends Incoming = Incoming> {
   /** Runs for every request, hits included. */
@@ -171,6 +171,7 @@ export class Handler<Context extends object, Request extends Incoming> {
     });
     const own = bodyOf(isThenable(text) ? await text : text, envelope.contentType);
     const sent = this.keep(exchange, envelope, operation, own);
+    if (admission.unsynced) noteFailure(this.parts.caching, exchange.response, operation);
     send(this.parts, exchange.response, sent, operation.validity, operation.outcome);
   }
 
@@ -188,12 +189,17 @@ export class Handler<Context extends object, Request extends Incoming> {
     );
     const { operation, outcome } = handoff;
     if (operation?.writes) await operation.settle();
+    const text = reply.body.kind === 'complete' ? reply.body.string : '';
+    const failed = operation
+      ? admission.unsynced || text.startsWith('{"errors"')
+      : text.includes('"PERSISTED_QUERY_NOT_FOUND"');
+    // A header that a plugin added, such as a cookie, would be missing from a hit.
+    const plain = [...reply.headers.keys()].every((name) => REPLAYED_HEADERS.has(name));
+    if (failed && plain) noteFailure(this.parts.caching, response, operation);
     const contentType = reply.headers.get('content-type');
     if (!outcome || !contentType || reply.body.kind !== 'complete') return forward(response, reply);
 
     const status = reply.status ?? 200;
-    // A header that a plugin added, such as a cookie, would be missing from a hit.
-    const plain = [...reply.headers.keys()].every((name) => REPLAYED_HEADERS.has(name));
     const validity = status === 200 && plain ? handoff.validity : undefined;
     let sent = bodyOf(reply.body.string, contentType);
     const envelope = status === 200 && keepsBytes && this.envelopes.accept(request, contentType);

@@ -4,6 +4,7 @@ import type { HTTPGraphQLResponse } from '@apollo/server';
 import { digest } from '../../common/keys.js';
 import type { Outcome } from '../../engine/read-set.js';
 import type { Refusal } from '../../graphql/limits/refusal.js';
+import type { Operation } from '../../graphql/operation.js';
 import type { KeptResponse } from '../../graphql/responses.js';
 import type { Validity } from '../../graphql/validity.js';
 import { NEVER_KEEP, type HostParts, type HttpCaching } from '../host.js';
@@ -60,12 +61,26 @@ export function send(
   status = 200,
 ): void {
   const shareable = caching.unlessOvertaken(validity, response.req.method);
+  if (shareable !== validity) noteFailure(caching, response);
   write(
     response,
     status,
     headersOf(caching, response, body, shareable, outcome, clock.now()),
     body,
   );
+}
+
+/** Tells the CDN that the next response to this URL may be kept, though this one may not. */
+export function noteFailure(
+  caching: HttpCaching,
+  response: ServerResponse,
+  operation?: Operation,
+): void {
+  if (response.req.method !== 'GET' || isHooked(response)) return;
+  if (response.hasHeader('cache-control') || response.hasHeader('set-cookie')) return;
+  for (const [name, value] of Object.entries(caching.headersOfFailure(operation) ?? {})) {
+    response.appendHeader(name, value);
+  }
 }
 
 function write(response: ServerResponse, status: number, headers: string[], { bytes }: Body): void {

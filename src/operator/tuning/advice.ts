@@ -1,11 +1,11 @@
 import { print } from 'graphql';
 import ms from 'ms';
-import { hintOf, type Definition } from '../graphql/policy/hints.js';
-import { locationOf } from '../graphql/policy/mistakes.js';
-import type { SchemaPlan } from '../graphql/policy/plan.js';
-import { sum } from './counts.js';
+import { hintOf, type Definition } from '../../graphql/policy/hints.js';
+import { locationOf } from '../../graphql/policy/mistakes.js';
+import type { SchemaPlan } from '../../graphql/policy/plan.js';
+import { sum } from '../counts.js';
 import type { Forecast } from './forecast.js';
-import type { Cause } from './trials.js';
+import type { Cause } from './simulations.js';
 
 export interface Prediction {
   readonly maxAge: number;

@@ -1,5 +1,5 @@
-import type { Privacy } from './privacy.js';
-import type { Happening } from './report.js';
+import type { Redactor } from './redactor.js';
+import type { Invalidation } from './report.js';
 
 const MAX_KEPT = 40;
 const MAX_TAGS = 6;
@@ -7,10 +7,10 @@ const MAX_TAGS = 6;
 const ECHO_MS = 1000;
 
 /** The latest invalidations that this replica saw. */
-export class Recent {
-  private readonly kept: Happening[] = [];
+export class RecentInvalidations {
+  private readonly kept: Invalidation[] = [];
 
-  add(kind: Happening['kind'], detail: string, all: readonly string[] = []): void {
+  add(kind: Invalidation['kind'], detail: string, all: readonly string[] = []): void {
     const [at, tags] = [Date.now(), all.slice(0, MAX_TAGS)];
     const [last] = this.kept;
     if (last?.kind === kind && at - last.at < ECHO_MS && last.tags.join() === tags.join()) return;
@@ -22,7 +22,7 @@ export class Recent {
     return this.kept.flatMap(({ tags }) => tags);
   }
 
-  list(privacy: Privacy): Happening[] {
-    return this.kept.map((one) => ({ ...one, tags: one.tags.map((tag) => privacy.tag(tag)) }));
+  list(redactor: Redactor): Invalidation[] {
+    return this.kept.map((one) => ({ ...one, tags: one.tags.map((tag) => redactor.tag(tag)) }));
   }
 }

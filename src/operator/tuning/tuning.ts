@@ -1,8 +1,8 @@
-import type { SchemaPlan } from '../graphql/policy/plan.js';
+import type { SchemaPlan } from '../../graphql/policy/plan.js';
 import { adviceFor, declarerOf, type Advice, type Facts } from './advice.js';
-import { addUp, sum } from './counts.js';
+import { addUp, sum } from '../counts.js';
 import type { Forecast } from './forecast.js';
-import { LIFETIMES } from './trials.js';
+import { LIFETIMES } from './simulations.js';
 
 export interface FieldTuning extends Facts {
   /** It is about the place that declares the `maxAge`, so a type's fields share one. */

@@ -1,4 +1,4 @@
-import type { Shadow } from './shadow.js';
+import type { SimulatedEntry } from './simulated-entry.js';
 
 export const MAX_SAMPLED_KEYS = 1024;
 const STEP = 0.8;
@@ -9,7 +9,7 @@ const IDLE_MS = 2 * 3600_000;
  * of a chosen key is seen.
  */
 export class KeySample {
-  readonly shadows = new Map<string, Shadow>();
+  readonly entries = new Map<string, SimulatedEntry>();
   private share = 1;
 
   get weight(): number {
@@ -20,9 +20,9 @@ export class KeySample {
     return positionOf(key) < this.share;
   }
 
-  add(shadow: Shadow): void {
-    this.shadows.set(shadow.key, shadow);
-    while (this.shadows.size > MAX_SAMPLED_KEYS) {
+  add(simulated: SimulatedEntry): void {
+    this.entries.set(simulated.key, simulated);
+    while (this.entries.size > MAX_SAMPLED_KEYS) {
       this.share *= STEP;
       this.keepOnly(({ key }) => this.admits(key));
     }
@@ -30,14 +30,14 @@ export class KeySample {
 
   /** Lets the sample widen again after a flood of keys has passed. */
   forgetIdle(now: number): void {
-    if (this.shadows.size < MAX_SAMPLED_KEYS / 4) this.share = Math.min(1, this.share / STEP);
+    if (this.entries.size < MAX_SAMPLED_KEYS / 4) this.share = Math.min(1, this.share / STEP);
     this.keepOnly(({ quietUntil }) => now - quietUntil < IDLE_MS);
   }
 
-  private keepOnly(stays: (shadow: Shadow) => boolean): void {
-    for (const shadow of this.shadows.values()) {
-      shadow.weight = stays(shadow) ? this.weight : 0;
-      if (shadow.weight === 0) this.shadows.delete(shadow.key);
+  private keepOnly(stays: (simulated: SimulatedEntry) => boolean): void {
+    for (const simulated of this.entries.values()) {
+      simulated.weight = stays(simulated) ? this.weight : 0;
+      if (simulated.weight === 0) this.entries.delete(simulated.key);
     }
   }
 }
