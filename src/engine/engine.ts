@@ -98,7 +98,7 @@ export class Engine {
 
     if (options.redis) {
       const link = new RedisLink(parseRedisUrl(options.redis));
-      const store = new RedisStore(link, prefix);
+      const store = new RedisStore(link);
       const relay = new Relay(link, store, prefix, this.outbox, invalidations, events, clock);
       this.redis = { relay, store };
     }
@@ -134,6 +134,11 @@ export class Engine {
   withTableTags(tags: readonly string[]): readonly string[] {
     const tables = this.tables.filter(({ mayEmit }) => tags.some(mayEmit));
     return [...tags, ...tables.map(({ ownTag }) => ownTag)];
+  }
+
+  /** Begins every Redis key. It changes with the database, so it must be read at each use. */
+  get namespace(): string {
+    return this.redis?.relay.link.namespace ?? this.prefix;
   }
 
   /** Runs a command if Redis is trusted. A failure opens the breaker, and gives undefined. */

@@ -181,7 +181,6 @@ export class Operation {
   private fail(errors: readonly GraphQLError[]): void {
     // A load that failed leaves no read behind, and must not pass for a hit.
     this.readSet.bypassed = true;
-    if (this.writes) this.writes.failed = true;
     const names = new Set(errors.filter(isBadValue).flatMap(({ path = [] }) => path));
     if (names.size === 0) return;
     const prefixes = [...this.fields.named([...names])].flatMap((scope) => scope.keyPrefixes);

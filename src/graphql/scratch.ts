@@ -42,6 +42,6 @@ export class Scratch<Context extends object, Value> {
 
   private redisKey(context: Context, key: unknown): string {
     const { operations, options } = this;
-    return `${operations.engine.prefix}:scratch:${options.name}:${operations.roles.varyKey(context)}${keyText(key)}`;
+    return `${operations.engine.namespace}:scratch:${options.name}:${operations.roles.varyKey(context)}${keyText(key)}`;
   }
 }

@@ -17,7 +17,7 @@ export function startWarming(
     if (running) return;
     running = true;
     try {
-      const lease = `${engine.prefix}:warming:${engine.redis?.relay.epoch}`;
+      const lease = `${engine.namespace}:warming:${engine.redis?.relay.epoch}`;
       const taken = await engine.tryRedis((redis) => redis.set(lease, '1', 'PX', LEASE_MS, 'NX'));
       if (taken || !engine.redis) for (const warmer of warmers) await warmer();
     } catch (error) {

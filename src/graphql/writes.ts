@@ -6,15 +6,15 @@ import { RedisBudget } from '../redis/budget.js';
 export class Writes {
   /** A resolver has finished since the last settling, and may have written. */
   unsettled = false;
-  /** The mutation has ended with an error. */
-  failed = false;
+  /** How many resolvers have begun, and have not thrown. */
+  unfailed = 0;
   private readonly tags = new Set<string>();
   private hasSettled = false;
 
   constructor(
     private readonly freshness: Pick<Freshness, 'settle' | 'invalidate'>,
     private readonly request: { budget: RedisBudget },
-    readonly admission: Admission,
+    private readonly admission: Admission,
   ) {}
 
   add(tags: readonly string[]): void {
@@ -28,7 +28,9 @@ export class Writes {
     if (this.hasSettled) request.budget = new RedisBudget();
     this.hasSettled = true;
     this.unsettled = false;
-    if (tags.size === 0) await freshness.settle(request.budget, this);
-    else await freshness.invalidate([...tags], request.budget, this);
+    // An error in a payload does not undo the write above it, so only resolvers that threw count.
+    const outcome = { admission: this.admission, failed: this.unfailed === 0 };
+    if (tags.size === 0) await freshness.settle(request.budget, outcome);
+    else await freshness.invalidate([...tags], request.budget, outcome);
   }
 }

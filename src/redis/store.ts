@@ -108,10 +108,7 @@ export class RedisStore {
   private readonly renewScript: Script<never[]>;
   private readonly fillScript: Script<never[]>;
 
-  constructor(
-    private readonly link: RedisLink,
-    private readonly prefix: string,
-  ) {
+  constructor(private readonly link: RedisLink) {
     this.claimScript = link.script('claimTokens', CLAIM_TOKENS);
     this.lockScript = link.script('lockEntries', LOCK);
     this.renewScript = link.script('renewLocks', RENEW);
@@ -227,11 +224,12 @@ export class RedisStore {
     return inTurns(entryKeys, (part) => link.bySlot(part, String, remove));
   }
 
-  readonly tokenKey = (tag: string) => `${this.prefix}:tag:${tag}`;
-  private readonly entryKey = ({ key }: { key: string }) => `${this.prefix}:${this.version}:${key}`;
+  readonly tokenKey = (tag: string) => `${this.link.namespace}:tag:${tag}`;
+  private readonly entryKey = ({ key }: { key: string }) =>
+    `${this.link.namespace}:${this.version}:${key}`;
   // The braces put a lock in its entry's hash slot.
   private readonly lockKey = (stamped: Stamped) =>
-    `${this.prefix}:lock:{${this.entryKey(stamped)}}`;
+    `${this.link.namespace}:lock:{${this.entryKey(stamped)}}`;
   private readonly entryAndLockKeys = (stamped: Stamped) => [
     this.entryKey(stamped),
     this.lockKey(stamped),

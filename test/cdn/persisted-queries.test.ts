@@ -78,7 +78,8 @@ test('a text in Redis that does not match its hash is ignored', async () => {
   const redis = await startRedis();
   const shop = await startShop(db, { redis: redis.url });
   const hashed = { version: 1, sha256Hash: sha256('{ ranking }') };
-  const store = (text: string) => redis.command('SET', `frescor:apq:${hashed.sha256Hash}`, text);
+  const store = (text: string) =>
+    redis.command('SET', `${shop.cache.engine.namespace}:apq:${hashed.sha256Hash}`, text);
   await eventually(() => expect(shop.cache.status().redis).toBe('trusted'));
   await store('{ brief }');
   expect((await askByHash(shop.url, hashed)).text).toContain('PERSISTED_QUERY_NOT_FOUND');

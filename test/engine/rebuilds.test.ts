@@ -1,10 +1,11 @@
 import { describe, expect, test, vi } from 'vitest';
+import type { Engine } from '../../src/engine/engine.js';
 import { eventually } from '../support/index.js';
 import { flushed, seconds, useNotes } from './world.js';
 
 const { servers, startEngine } = useNotes();
 const startPair = () => Promise.all([startEngine(), startEngine()]);
-const lock = () => `${servers.prefix}:lock:{${servers.prefix}:v1:note:1}`;
+const lock = ({ namespace }: Engine) => `${namespace}:lock:{${namespace}:v1:note:1}`;
 
 test('a key costs one query when cold, expired or invalidated, however many want it', async () => {
   const replicas = await Promise.all([startEngine(), startEngine(), startEngine()]);
@@ -35,28 +36,28 @@ describe('the lock', () => {
   test('is renewed while its query runs, and the others wait for that query', async () => {
     const { a, b, slow, release } = await holdLock();
     const waiting = b.request(1);
-    await servers.redis.command('PEXPIRE', lock(), '600000');
+    await servers.redis.command('PEXPIRE', lock(a.engine), '600000');
     await eventually(async () => {
-      expect(await servers.redis.command('PTTL', lock())).toBeLessThanOrEqual(2000);
+      expect(await servers.redis.command('PTTL', lock(a.engine))).toBeLessThanOrEqual(2000);
     });
     release();
     await slow;
     expect(await waiting).toMatchObject({ value: 'old', tier: 'flight' });
     expect([a.queries.count, b.queries.count]).toEqual([1, 0]);
-    expect(await servers.redis.command('EXISTS', lock())).toBe(0);
+    expect(await servers.redis.command('EXISTS', lock(a.engine))).toBe(0);
   });
 
   test('is taken over once it lapses, and its old holder stores and releases nothing', async () => {
     const { a, b, slow, release } = await holdLock();
     const second = b.queries.hold();
     const waiting = b.read(1);
-    await servers.redis.command('PEXPIRE', lock(), '0');
+    await servers.redis.command('PEXPIRE', lock(a.engine), '0');
     await second.reached;
     release();
     await slow;
     await flushed(a.engine);
-    expect(await servers.redis.command('EXISTS', lock())).toBe(1);
-    expect(await servers.redis.command('EXISTS', `${servers.prefix}:v1:note:1`)).toBe(0);
+    expect(await servers.redis.command('EXISTS', lock(a.engine))).toBe(1);
+    expect(await servers.redis.command('EXISTS', `${a.engine.namespace}:v1:note:1`)).toBe(0);
     second.release();
     expect(await waiting).toBe('old');
   });
@@ -72,7 +73,7 @@ describe('the lock', () => {
     a.queries.failing = true;
     expect(await a.read(1)).toBeInstanceOf(Error);
     await flushed(a.engine);
-    expect(await servers.redis.command('EXISTS', lock())).toBe(0);
+    expect(await servers.redis.command('EXISTS', lock(a.engine))).toBe(0);
     expect(await b.read(1)).toBe('old');
   });
 

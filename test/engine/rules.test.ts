@@ -92,7 +92,7 @@ test('a quick failover that loses a delete begins a new epoch', async () => {
   a.proxy.cut();
   await untilRedisIs('open', a.engine);
   await untilRedisIs('trusted', a.engine);
-  expect(await standby.command('GET', `${servers.prefix}:v1:note:1`)).toContain('old');
+  expect(await standby.command('GET', `${a.engine.namespace}:v1:note:1`)).toContain('old');
   expect(a.engine.redis?.relay.epoch).not.toBe(epoch);
   expect(await a.read(1)).toBe('new');
 });

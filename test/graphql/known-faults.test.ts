@@ -292,7 +292,7 @@ test('a fill that reaches Redis after a cut and a write never brings the old val
   await a.client.data('mutation { renameAnd(id: 1, name: "new", then: "true") }');
 
   proxy.restore();
-  const entry = `${servers.prefix}:${a.engine.redis?.store.version}:item:1`;
+  const entry = `${a.engine.namespace}:${a.engine.redis?.store.version}:item:1`;
   await eventually(async () => expect(await servers.redis.command('GET', entry)).toContain('lamp'));
   await untilRedisIs('trusted', a.engine);
   const same = comparing(await startOracle(), await start(), a);

@@ -55,7 +55,7 @@ test('100 keys on three shards are read in a batch, shared and invalidated', asy
   expect([first.queries.count, second.queries.count]).toEqual([1, 1]);
 
   for (const shard of cluster.nodes) {
-    expect(await shard.command('KEYS', `${servers.prefix}:v1:*`)).not.toEqual([]);
+    expect(await shard.command('KEYS', `${first.engine.namespace}:v1:*`)).not.toEqual([]);
     expect(await shard.command('INFO', 'errorstats')).not.toContain('CROSSSLOT');
   }
 });

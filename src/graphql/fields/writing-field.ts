@@ -15,8 +15,12 @@ export async function resolveWritingField(
   if (field.isRoot && writes?.unsettled) await writes.settle();
   const entered = writes && !writing.has(writes) && writing.add(writes);
   let result: unknown;
+  if (writes) writes.unfailed++;
   try {
     return (result = await call());
+  } catch (error) {
+    if (writes) writes.unfailed--;
+    throw error;
   } finally {
     // A resolver may throw after its commit, so this happens either way.
     if (writes) writes.unsettled = true;

@@ -23,7 +23,7 @@ export class PersistedQueries {
     sizeCalculation: (text) => text.length + OVERHEAD_CHARACTERS,
   });
 
-  constructor(private readonly engine: Pick<Engine, 'tryRedis' | 'prefix'>) {}
+  constructor(private readonly engine: Pick<Engine, 'tryRedis' | 'namespace'>) {}
 
   /** The text, if this replica has it in memory. */
   known(sha256: string): string | undefined {
@@ -51,6 +51,6 @@ export class PersistedQueries {
   }
 
   private redisKey(key: string): string {
-    return `${this.engine.prefix}:${key}`;
+    return `${this.engine.namespace}:${key}`;
   }
 }
