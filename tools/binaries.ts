@@ -72,3 +72,12 @@ export async function findProgram(name: keyof typeof PROGRAMS): Promise<string> 
       : `brew install ${program.brew}`;
   throw new Error(`${name} is not installed. Run this, then try again:\n\n  ${command}\n`);
 }
+
+/** A program of one conda-forge package, such as `redis-server=8`, whatever else is on the PATH. */
+export async function findPackaged(spec: string, command: string): Promise<string> {
+  const name = spec.replace(/\W+/g, '-');
+  const path = join(toolsFolder, name, 'bin', command);
+  if (!existsSync(path)) await install(name, { commands: [command], conda: spec, brew: spec });
+  if (existsSync(path)) return path;
+  throw new Error(`${spec} is not installed. Install micromamba, then try again.`);
+}

@@ -11,6 +11,8 @@ export interface RedisOptions {
   config?: string;
   /** Asked of every client, and given to a master. `url` does not hold it. */
   password?: string;
+  /** The server's path, in place of the one on the PATH. */
+  program?: string;
   port?: number;
   cpu?: number;
 }
@@ -20,7 +22,7 @@ export type RedisServer = Awaited<ReturnType<typeof startRedis>>;
 /** Starts an empty, private Redis on loopback. It saves to disk only when told to. */
 export async function startRedis(options: RedisOptions = {}) {
   const { args = [], config = '', password, cpu } = options;
-  const program = await findProgram('redis');
+  const program = options.program ?? (await findProgram('redis'));
   const folder = temporaryFolder('redis');
   const port = options.port ?? (await freePort());
   const url = `redis://127.0.0.1:${port}`;

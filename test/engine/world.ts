@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { beforeAll, beforeEach, expect } from 'vitest';
 import { Engine, type EngineOptions } from '../../src/engine/engine.js';
 import type { Policy } from '../../src/engine/entry.js';
+import type { Admission } from '../../src/freshness/admission.js';
 import { Outbox } from '../../src/postgres/outbox.js';
 import { RedisBudget } from '../../src/redis/budget.js';
 import type { Source } from '../../src/engine/source.js';
@@ -69,8 +70,8 @@ export function neverTimeOut(engine: Engine) {
 /** Runs the engine's probes until its breaker is in this state. */
 export function untilRedisIs(state: 'trusted' | 'open', engine: Engine) {
   return eventually(() => {
-    if (state === 'trusted' && engine.status().redis === 'open') {
-      (engine.clock as TestClock).advance(500);
+    if (state === 'trusted' && engine.status().redis === 'open' && engine.clock instanceof TestClock) {
+      engine.clock.advance(500);
     }
     expect(engine.status().redis).toBe(state);
   });
@@ -129,8 +130,8 @@ export function useNotes() {
       ...overrides,
     };
     /** One request for one note. */
-    async function request(id: number, policy = seconds(3600)) {
-      const reading = engine.begin(await engine.freshness.barrier());
+    async function request(id: number, policy = seconds(3600), admission?: Admission) {
+      const reading = engine.begin(admission ?? (await engine.freshness.barrier()));
       const want = { key: `note:${id}`, argument: id, policy };
       const hit = engine.reader.peek(want.key, policy, reading);
       const [value] = hit ? [hit.value] : await engine.reader.read(source, [want], reading);
@@ -144,6 +145,8 @@ export function useNotes() {
       source,
       request,
       read: async (id: number, policy?: Policy) => (await request(id, policy)).value,
+      /** The same, as a host reads: under the lease, if one is held. */
+      serve: async (id: number) => (await request(id, undefined, engine.freshness.admitNow())).value,
       /** What a mutation does. */
       async write(id: number, text: string) {
         await update(id, text);

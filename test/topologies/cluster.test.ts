@@ -1,6 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
+import { LEASE_MS } from '../../src/freshness/lease.js';
 import type { Topology } from '../../tools/topologies.js';
 import { flushed, seconds, untilRedisIs, useNotes } from '../engine/world.js';
+import { StillClock, untilLeased } from '../freshness/world.js';
 import { PASSWORD, startTopology, whyRefused } from './world.js';
 
 const IDS = Array.from({ length: 100 }, (_, index) => index + 101);
@@ -77,4 +79,22 @@ test('shards that come back with old data are disowned', async () => {
 test('a wrong password is named as the cause', async () => {
   const url = cluster.url.replace('hunter2', 'wrong');
   expect(await whyRefused(url)).toContain('WRONGPASS');
+});
+
+test('a holder acknowledges a write, so no time has to pass', async () => {
+  const options = { redis: cluster.url, clock: new StillClock() };
+  const [reader, writer] = [await startEngine(options), await startEngine(options)];
+  options.clock.skip(LEASE_MS);
+  await reader.read(1);
+  await untilLeased(reader.engine);
+  await writer.write(1, 'new');
+  expect(reader.engine.freshness.admitNow()).toBeDefined();
+  expect(await reader.serve(1)).toBe('new');
+});
+
+test('a URL that takes one shard for a whole Redis is refused with the right one', async () => {
+  for (const { port } of cluster.nodes) {
+    const url = `redis://:${encodeURIComponent(PASSWORD)}@127.0.0.1:${port}`;
+    expect(await whyRefused(url)).toContain('must begin with redis+cluster://');
+  }
 });

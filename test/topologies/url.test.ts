@@ -22,6 +22,10 @@ test.each([
       sentinelPassword: 't+w@o',
     },
   ],
+  [
+    'redis+sentinel://app:one@a/main?sentinelPassword=t&w&sentinelUsername=watcher',
+    { username: 'app', sentinelUsername: 'watcher', sentinelPassword: 't&w' },
+  ],
 ])('%j is understood', (url, target) => {
   expect(parseRedisUrl(url)).toMatchObject(target);
 });
