@@ -24,7 +24,7 @@ const TURN_MS = 50;
 const turns = (ms: number) => ms / TURN_MS;
 /** With no request for this long, a replica gives up its lease and slows down. */
 const IDLE_TURNS = turns(2000);
-const IDLE_POLL_TURNS = turns(1800);
+const IDLE_POLL_TURNS = turns(3000);
 const HOUSEKEEPING_MS = 2000;
 const IDLE_HOUSEKEEPING_ROUNDS = 10;
 const PROBE_MS = 500;

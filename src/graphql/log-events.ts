@@ -15,10 +15,6 @@ export function logEvents(events: EngineEvents, logger: Logger, mistakes: Mistak
       redisAway = false;
     }
   });
-  events.on('pushes', (state, cause) => {
-    if (state === 'heard') logger.info('Redis pushes invalidations again.');
-    else logger.warn(`Each request waits for Redis, as pub/sub does not work: ${describe(cause)}`);
-  });
   events.on('outbox', (state, cause = 'it is slow to answer') => {
     if (state === 'failing') logger.warn(`The outbox cannot be read: ${describe(cause)}`);
     else logger.info('The outbox is being read again.');

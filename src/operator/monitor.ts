@@ -41,7 +41,10 @@ export interface MonitorParts extends Pick<
   'clock' | 'events' | 'memory' | 'codec' | 'stampedeProtection'
 > {
   readonly invalidations: Pick<Engine['invalidations'], 'sequence' | 'isCurrent' | 'drop'>;
-  readonly freshness: Pick<Engine['freshness'], 'settle' | 'invalidate' | 'unsynced'>;
+  readonly freshness: Pick<
+    Engine['freshness'],
+    'settle' | 'invalidate' | 'invalidateDurably' | 'unsynced'
+  >;
   readonly declarations: Declarations;
   readonly responses: Store;
   /** Present with a pool. */
@@ -198,7 +201,7 @@ export class Monitor implements OperationListener {
         const salts = [redactor, ...others].map(({ salt }) => salt);
         return new Map(salts.flatMap((salt) => tags.map((tag) => [redactor.tag(tag, salt), tag])));
       },
-      invalidate: (tags) => freshness.invalidate(tags),
+      invalidate: (tags) => freshness.invalidateDurably(tags),
     });
   }
 

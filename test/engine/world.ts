@@ -70,7 +70,11 @@ export function neverTimeOut(engine: Engine) {
 /** Runs the engine's probes until its breaker is in this state. */
 export function untilRedisIs(state: 'trusted' | 'open', engine: Engine) {
   return eventually(() => {
-    if (state === 'trusted' && engine.status().redis === 'open' && engine.clock instanceof TestClock) {
+    if (
+      state === 'trusted' &&
+      engine.status().redis === 'open' &&
+      engine.clock instanceof TestClock
+    ) {
       engine.clock.advance(500);
     }
     expect(engine.status().redis).toBe(state);
@@ -146,7 +150,8 @@ export function useNotes() {
       request,
       read: async (id: number, policy?: Policy) => (await request(id, policy)).value,
       /** The same, as a host reads: under the lease, if one is held. */
-      serve: async (id: number) => (await request(id, undefined, engine.freshness.admitNow())).value,
+      serve: async (id: number) =>
+        (await request(id, undefined, engine.freshness.admitNow())).value,
       /** What a mutation does. */
       async write(id: number, text: string) {
         await update(id, text);

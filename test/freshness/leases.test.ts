@@ -5,7 +5,7 @@ import type { EngineOptions } from '../../src/engine/engine.js';
 import { HELD_MS, Lease, LEASE_MS } from '../../src/freshness/lease.js';
 import { RedisBudget } from '../../src/redis/budget.js';
 import { flushed, signal, useNotes } from '../engine/world.js';
-import { eventually, startProxy } from '../support/index.js';
+import { defer, eventually, startProxy } from '../support/index.js';
 import { countCommands, pass, StillClock, untilLeased, watch } from './world.js';
 
 const { servers, update, startEngine } = useNotes();
@@ -16,6 +16,8 @@ async function startPair(options: EngineOptions = {}) {
   const proxy = await startProxy(servers.redis.url);
   const writer = await startEngine({ clock, ...options });
   const reader = await startEngine({ clock, redis: proxy.url, ...options });
+  // Or the reader would wait for its held replies as it stops.
+  defer(proxy.cut);
   clock.skip(LEASE_MS);
   await reader.read(1);
   await untilLeased(reader.engine);
