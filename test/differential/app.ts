@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { makeExecutableSchema } from '@graphql-tools/schema';
 import {
@@ -51,7 +50,7 @@ const describe = (args: object) =>
 
 /**
  * A design brought to life. Each value follows from the row, the field, the arguments and perhaps
- * the caller, so two apps of one design agree whatever either was asked before.
+ * the request, so two apps of one design agree whatever either was asked before.
  */
 export class App {
   readonly schema: GraphQLSchema;
@@ -96,7 +95,7 @@ export class App {
         loadOne: async (key: string) => this.valueOf(owner, field, key),
       });
     return (parent: any, args: any, context: any, info: GraphQLResolveInfo) => {
-      const key = `${parent?.id} ${describe(args)} ${field.readsCaller ? context.user : ''}`;
+      const key = `${parent?.id} ${describe(args)} ${read(field, context, info)}`;
       this.note(key, info);
       // Each call must have arguments of its own.
       args.seen = true;
@@ -191,7 +190,7 @@ export class App {
       Float: [number / 4, number],
       String: [seed, seed, `“${number}” \u{1F600}\n`, number],
       Boolean: [true, false, number],
-      ID: [number, hash('md5', seed)],
+      ID: [number, `id ${number}`],
       Size: ['SMALL', 'LARGE'],
       Unit: Object.values(UNITS),
       JSON: [{ z: seed, a: [number, null] }, number, [seed], false],
@@ -234,6 +233,22 @@ export class App {
 }
 
 class Row {}
+
+export class BareContext {}
+
+function read({ reads }: Field, context: any, info: any): unknown {
+  if (reads === 'caller') return context.user;
+  if (reads === 'vary') return context.locale;
+  if (reads === 'undeclared') return context.device;
+  if (reads === 'path') return info.path.key;
+  if (reads === 'selection') return info.fieldNodes[0].selectionSet?.selections.length;
+  if (reads === 'hint') {
+    // Without Apollo, there is no cache control.
+    if (!(context instanceof BareContext)) info.cacheControl.setCacheHint({ scope: 'PRIVATE' });
+    return context.user;
+  }
+  return '';
+}
 
 function handled(value: unknown): unknown {
   if (value instanceof Promise) value.catch(() => {});

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
+import { compareExecutor } from './executor.js';
 import { drawOperation } from './operations.js';
 import { Random } from './random.js';
 import { designSchema } from './schema.js';
@@ -16,8 +17,6 @@ const OPERATIONS_PER_SEED = 10;
 const CASES_PER_OPERATION = 4;
 /** A case is one operation, with one set of variables, from one caller. */
 export const CASES_PER_SEED = OPERATIONS_PER_SEED * CASES_PER_OPERATION;
-/** Each case is sent this often by itself, and then once more beside all the others. */
-const ROUNDS = 3;
 
 /** How often each thing happened, which shows that a run has reached what it is meant to. */
 export type Tally = Record<string, number>;
@@ -34,21 +33,32 @@ export async function compareSeed(seed: number, tally: Tally, redisUrl?: string)
   const random = new Random(`seed ${seed}`);
   const design = designSchema(random);
   const redis = redisUrl ? { url: redisUrl, prefix: `seed${seed}` } : undefined;
-  const setup = { design, tracesFields: random.chance(0.15), redis };
+  const setup = {
+    design,
+    tracesFields: random.chance(0.15),
+    hasDefaults: random.chance(0.15),
+    defaultMaxAge: random.chance(0.2) ? 3600 : undefined,
+    redis,
+  };
+  // Each case is sent this often by itself, and once beside all the others.
+  const rounds = design.hasHints || setup.defaultMaxAge ? 2 : 1;
   const plain = await startPlain(setup);
   const servers = [await startWithPlugin(setup), await startWithHandler(setup)];
 
   function check(server: Server, { request, expected, calls }: Case, got: Answer, made?: string[]) {
     count(`${server.name}: ${got.outcome}`);
     try {
-      if (design.hasHints && got.text !== expected.text) {
+      // The cache waits for a mutation to settle, and makes a promise of any other thenable.
+      const keepsPace =
+        !design.hasHints && !design.hasThenables && !request.body.query.includes('mutation');
+      if (!keepsPace && got.text !== expected.text) {
         assertSameButForRaces(got, expected);
         count('errors raced');
       } else {
         assert.deepEqual([got.status, got.text], [expected.status, expected.text]);
       }
       const required = (call: string) =>
-        !design.hasHints || /^Mutation (?!isTypeOf|resolveType)/.test(call);
+        (keepsPace && got.outcome !== 'HIT') || /^Mutation (?!isTypeOf|resolveType)/.test(call);
       if (made) assert.deepEqual(made.filter(required), calls.filter(required));
     } catch (cause) {
       const { query, variables } = request.body;
@@ -56,7 +66,7 @@ export async function compareSeed(seed: number, tally: Tally, redisUrl?: string)
         `Seed ${seed}: ${server.name} differs from plain Apollo (X-Cache: ${got.outcome}).`,
         design.typeDefs,
         query,
-        `Variables ${JSON.stringify(variables)}, caller ${request.user}`,
+        `Variables ${JSON.stringify(variables)}, ${request.method}, context ${JSON.stringify(request.context)}`,
         `Expected ${expected.status} ${expected.text}Received ${got.status} ${got.text}`,
       ];
       throw new Error(lines.join('\n'), { cause });
@@ -67,9 +77,16 @@ export async function compareSeed(seed: number, tally: Tally, redisUrl?: string)
     const cases: Case[] = [];
     for (let index = 0; index < OPERATIONS_PER_SEED; index++) {
       const { query, operationName, drawVariables } = drawOperation(random, plain.app.schema);
+      let variables = drawVariables();
       for (let variant = 0; variant < CASES_PER_OPERATION; variant++) {
-        const body = { query, operationName, variables: drawVariables() };
-        const request = { body, user: random.pick(['ann', 'bob', undefined]) };
+        if (variant > 0 && random.chance(0.6)) variables = drawVariables();
+        const body = { query, operationName, variables };
+        const context = {
+          user: random.pick(['ann', 'bob', undefined]),
+          locale: random.pick(['en', 'en', 'pt']),
+          device: random.pick(['phone', 'desk']),
+        };
+        const request: Request = { body, context, method: random.chance(0.15) ? 'GET' : 'POST' };
         const [expected, calls] = await askAlone(plain, request);
         cases.push({ request, expected, calls });
         const { data, errors } = JSON.parse(expected.text);
@@ -77,6 +94,11 @@ export async function compareSeed(seed: number, tally: Tally, redisUrl?: string)
         count(data === undefined ? 'refused' : errors ? 'with errors' : 'without errors');
       }
     }
+    await compareExecutor(
+      seed,
+      setup,
+      cases.map(({ request }) => request),
+    );
     // With Redis, the second server finds what the first has loaded.
     for (const server of random.chance(0.5) ? servers : servers.toReversed()) {
       const together = async () => {
@@ -86,7 +108,7 @@ export async function compareSeed(seed: number, tally: Tally, redisUrl?: string)
       };
       const startsTogether = random.chance(0.5);
       if (startsTogether) await together();
-      for (let round = 0; round < ROUNDS; round++) {
+      for (let round = 0; round < rounds; round++) {
         for (const one of cases) check(server, one, ...(await askAlone(server, one.request)));
       }
       if (!startsTogether) await together();

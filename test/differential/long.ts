@@ -13,6 +13,9 @@ const first = Number(values.seed);
 const last = first + Math.ceil(Number(values.cases) / CASES_PER_SEED) - 1;
 if (!(last >= first)) throw new TypeError('Expected numbers for --seed and --cases.');
 
+// Stack traces are a tenth of the run's time, and no answer holds one.
+Error.stackTraceLimit = 0;
+
 const tally: Tally = {};
 const failed = new Set<number>();
 let seed = first;

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 
@@ -7,7 +7,7 @@ export class Random {
   private readonly generator;
 
   constructor(seed: string) {
-    this.generator = xoroshiro128plus(parseInt(hash('md5', seed).slice(0, 8), 16) | 0);
+    this.generator = xoroshiro128plus(Math.imul(crc32(seed), 0x9e3779b1));
     // Its first values are poorly mixed.
     for (let turn = 0; turn < 4; turn++) this.generator.next();
   }

@@ -4,6 +4,8 @@ import type { Random } from './random.js';
 const ROW_STYLES = ['property', 'getter', 'method', 'varying'] as const;
 const RESOLVER_STYLES = ['sync', 'sync', 'async', 'async', 'thenable', 'slow', 'varies'] as const;
 
+const READS = ['caller', 'caller', 'vary', 'undeclared', 'path', 'selection', 'hint'] as const;
+
 export type Style = (typeof ROW_STYLES | typeof RESOLVER_STYLES)[number] | 'loader';
 
 export const isRowStyle = (style: Style) => (ROW_STYLES as readonly string[]).includes(style);
@@ -14,14 +16,15 @@ export interface Field {
   signature: string;
   style: Style;
   hint: string;
-  readsCaller: boolean;
+  /** What its value depends on, besides its row and its arguments. */
+  reads: (typeof READS)[number] | undefined;
 }
 
 export interface Design {
   typeDefs: string;
   fields: Record<string, Field[]>;
-  /** Whether anything may be cached. If not, the cache must not even change the order of calls. */
   hasHints: boolean;
+  hasThenables: boolean;
   /** The chance that a value is an error, or does not fit its type. */
   faultRate: number;
   typeResolution: 'resolveType' | 'isTypeOf' | '__typename';
@@ -50,8 +53,11 @@ const FIXED_TYPES = `
 
 /** Draws a schema, with its hints and the manner of each resolver. */
 export function designSchema(random: Random): Design {
-  const hasHints = random.chance(0.65);
+  const hasHints = random.chance(0.7);
   const isPlain = random.chance(0.4);
+  const fieldHintRate = random.pick([0.2, 0.8]);
+  const readRate = random.pick([0, 0.1, 0.3]);
+  const hasThenables = random.chance(0.4);
   const nonNullRate = random.pick([0.1, 0.3, 0.6]);
 
   function wrap(name: string, listRate: number, requiredRate: number): string {
@@ -81,6 +87,7 @@ export function designSchema(random: Random): Design {
     const isRow = OBJECTS.includes(owner);
     const fitsInRow = isRow && (LEAVES.includes(type) || (OBJECTS.includes(type) && type > owner));
     let style: Style = random.pick(RESOLVER_STYLES);
+    if (style === 'thenable' && !hasThenables) style = 'async';
     if (fitsInRow && random.chance(0.65)) {
       style = isPlain || random.chance(0.5) ? 'property' : random.pick(ROW_STYLES);
     } else if (isRow && !isPlain && random.chance(0.15)) {
@@ -88,13 +95,13 @@ export function designSchema(random: Random): Design {
     } else if (hasHints && owner !== 'Mutation' && random.chance(0.15)) {
       style = 'loader';
     }
-    const canReadCaller = style === 'method' || (!isRowStyle(style) && style !== 'loader');
+    const isFunction = style === 'method' || (!isRowStyle(style) && style !== 'loader');
     return {
       name,
       signature,
       style,
-      hint: owner === 'Mutation' ? '' : hint(isRow ? 0.25 : 0.9),
-      readsCaller: canReadCaller && random.chance(0.08),
+      hint: owner === 'Mutation' ? '' : hint(isRow ? fieldHintRate : 0.9),
+      reads: isFunction && random.chance(readRate) ? random.pick(READS) : undefined,
     };
   }
 
@@ -123,6 +130,7 @@ export function designSchema(random: Random): Design {
     ),
     fields,
     hasHints,
+    hasThenables,
     faultRate: random.pick([0, 0, 0.02, 0.08, 0.25]),
     typeResolution: random.pick(['resolveType', 'isTypeOf', '__typename']),
   };

@@ -2,13 +2,15 @@ import { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import { ApolloServer, HeaderMap, type ApolloServerPlugin } from '@apollo/server';
+import { defaultFieldResolver } from 'graphql';
 import { createCache } from '../../src/index.js';
 import { App } from './app.js';
 import type { Design } from './schema.js';
 
 export interface Request {
   body: { query: string; operationName: string | undefined; variables: object };
-  user: string | undefined;
+  method: 'GET' | 'POST';
+  context: { user: string | undefined; locale: string; device: string };
 }
 
 export interface Answer {
@@ -29,6 +31,9 @@ export interface Setup {
   design: Design;
   /** Whether a plugin listens to each field, which has Apollo wrap every resolver in place. */
   tracesFields: boolean;
+  /** Whether Apollo is given a `fieldResolver` and a `rootValue`. */
+  hasDefaults: boolean;
+  defaultMaxAge: number | undefined;
   redis: { url: string; prefix: string } | undefined;
 }
 
@@ -38,41 +43,60 @@ const COMMON = {
   stopOnTerminationSignals: false,
 };
 
+const DEFAULTS = {
+  rootValue: { id: 'root' },
+  fieldResolver(...given: Parameters<typeof defaultFieldResolver>) {
+    const value = defaultFieldResolver(...given);
+    return given[3].fieldName === 'id' ? `#${value}` : value;
+  },
+};
+
 const fieldTracer: ApolloServerPlugin<any> = {
   requestDidStart: async () => ({ executionDidStart: async () => ({ willResolveField() {} }) }),
 };
 
 const pluginsOf = ({ tracesFields }: Setup) => (tracesFields ? [fieldTracer] : []);
 
-function cacheOf({ redis }: Setup) {
+export const defaultsOf = ({ hasDefaults }: Setup) => (hasDefaults ? DEFAULTS : {});
+
+function cacheOf({ redis, defaultMaxAge }: Setup) {
   const logger = { info() {}, warn() {} };
-  return createCache<any>({ caller: ['user'], logger, redis: redis?.url, prefix: redis?.prefix });
+  return createCache<any>({
+    caller: ['user'],
+    vary: ['locale'],
+    defaultMaxAge,
+    logger,
+    redis: redis?.url,
+    prefix: redis?.prefix,
+  });
 }
 
 export function startPlain(setup: Setup): Promise<Server> {
-  return startApollo('plain Apollo', new App(setup.design), pluginsOf(setup));
+  return startApollo('plain Apollo', new App(setup.design), setup, []);
 }
 
 export function startWithPlugin(setup: Setup): Promise<Server> {
   const cache = cacheOf(setup);
-  return startApollo('the plugin', new App(setup.design, cache), [
-    cache.plugin,
-    ...pluginsOf(setup),
-  ]);
+  return startApollo('the plugin', new App(setup.design, cache), setup, [cache.plugin]);
 }
 
-async function startApollo(name: string, app: App, plugins: ApolloServerPlugin<any>[]) {
-  const apollo = new ApolloServer<any>({ ...COMMON, schema: app.schema, plugins });
+async function startApollo(name: string, app: App, setup: Setup, own: ApolloServerPlugin<any>[]) {
+  const apollo = new ApolloServer<any>({
+    ...COMMON,
+    ...defaultsOf(setup),
+    schema: app.schema,
+    plugins: [...own, ...pluginsOf(setup)],
+  });
   await apollo.start();
-  async function ask({ body, user }: Request): Promise<Answer> {
+  async function ask({ body, method, context }: Request): Promise<Answer> {
     const reply: any = await apollo.executeHTTPGraphQLRequest({
       httpGraphQLRequest: {
-        method: 'POST',
+        method,
         headers: new HeaderMap([['content-type', 'application/json']]),
-        search: '',
-        body: JSON.parse(JSON.stringify(body)),
+        search: method === 'GET' ? searchOf(body) : '',
+        body: method === 'GET' ? undefined : JSON.parse(JSON.stringify(body)),
       },
-      context: async () => ({ user }),
+      context: async () => ({ ...context }),
     });
     const outcome = reply.headers.get('x-cache');
     return { status: reply.status ?? 200, text: reply.body.string, outcome };
@@ -84,9 +108,11 @@ export async function startWithHandler(setup: Setup): Promise<Server> {
   const cache = cacheOf(setup);
   const app = new App(setup.design, cache);
   const options = cache.apolloOptions(app.schema, pluginsOf(setup));
-  const apollo = new ApolloServer<any>({ ...COMMON, ...options });
+  const apollo = new ApolloServer<any>({ ...COMMON, ...defaultsOf(setup), ...options });
   await apollo.start();
-  const handle = cache.handler(apollo, { context: ({ headers }) => ({ user: headers['x-user'] }) });
+  const handle = cache.handler(apollo, {
+    context: ({ headers }) => ({ user: undefined, ...JSON.parse(headers['x-context'] as string) }),
+  });
   const ask = (request: Request) => inject(handle, request);
   return { name: 'the handler', app, ask, stop: () => apollo.stop() };
 }
@@ -94,24 +120,24 @@ export async function startWithHandler(setup: Setup): Promise<Server> {
 /** Calls a listener with Node's own request and response, joined to no network. */
 function inject(
   listener: (request: IncomingMessage, response: ServerResponse) => void,
-  { body, user }: Request,
+  { body, method, context }: Request,
 ): Promise<Answer> {
   const written: Buffer[] = [];
   const socket = new Duplex({
     read() {},
     write: (chunk, _, done) => (written.push(chunk), done()),
   }) as Socket;
-  const payload = Buffer.from(JSON.stringify(body));
+  const payload = Buffer.from(method === 'GET' ? '' : JSON.stringify(body));
   const headers = {
     'content-type': 'application/json',
     'content-length': String(payload.length),
-    ...(user && { 'x-user': user }),
+    'x-context': JSON.stringify(context),
   };
   // HTTP/1.0 has no chunks, so all that follows the head is the body.
   const version = { httpVersionMajor: 1, httpVersionMinor: 0 };
   const request = Object.assign(new IncomingMessage(socket), version, {
-    method: 'POST',
-    url: '/',
+    method,
+    url: method === 'GET' ? `/${searchOf(body)}` : '/',
     headers,
     complete: true,
   });
@@ -128,4 +154,13 @@ function inject(
     });
     listener(request, response);
   });
+}
+
+function searchOf({ query, operationName, variables }: Request['body']): string {
+  const parameters = {
+    query,
+    variables: JSON.stringify(variables),
+    ...(operationName && { operationName }),
+  };
+  return `?${new URLSearchParams(parameters)}`;
 }

@@ -5,9 +5,6 @@ import type { Shape } from './plan.js';
 // unhandled rejection, which ends the process. Nothing here may hide the list's own error.
 // Other thenables are left alone, since asking a lazy one, such as Prisma's, would start its query.
 
-export const isThenable = (value: unknown): value is PromiseLike<unknown> =>
-  typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
-
 export const isIterable = (value: unknown): value is Iterable<unknown> =>
   typeof value === 'object' &&
   typeof (value as Iterable<unknown> | null)?.[Symbol.iterator] === 'function';

@@ -14,9 +14,10 @@ import {
   type OperationDefinitionNode,
   type ResponsePath,
 } from 'graphql';
+import { isThenable } from '../../common/thenable.js';
 import { costOfText, ERROR_COST, Budget } from '../limits/cost.js';
 import { compile } from './compile.js';
-import { close, discard, discardRest, isIterable, isThenable } from './discard.js';
+import { close, discard, discardRest, isIterable } from './discard.js';
 import type { Values } from './inputs.js';
 import { Pace } from './pace.js';
 import { Pending } from './pending.js';
@@ -47,6 +48,7 @@ export interface ExecutionInputs {
   readonly context: unknown;
   readonly rootValue: unknown;
   readonly fieldResolver: Resolver | undefined;
+  readonly cacheControl: unknown;
   readonly maxCost: number;
 }
 
@@ -220,6 +222,7 @@ export class Execution {
       rootValue: this.inputs.rootValue,
       operation: this.inputs.operation,
       variableValues: this.inputs.variables,
+      cacheControl: this.inputs.cacheControl,
     } as GraphQLResolveInfo;
   }
 

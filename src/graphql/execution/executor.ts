@@ -22,6 +22,8 @@ export interface RunOptions {
   readonly rootValue?: unknown;
   /** For fields with no resolver. Leave it out unless the app has one: it slows every property. */
   readonly fieldResolver?: GraphQLFieldResolver<never, never> | null | undefined;
+  /** What `info.cacheControl` starts as. A row's method has no wrapper to set it. */
+  readonly cacheControl?: unknown;
 }
 
 export type Variables = Values | null | undefined;
@@ -108,6 +110,7 @@ export class Executor {
       context,
       rootValue: options?.rootValue,
       fieldResolver: (options?.fieldResolver ?? undefined) as Resolver | undefined,
+      cacheControl: options?.cacheControl,
       maxCost: limits.max.cost,
     }).run(rootType);
   }

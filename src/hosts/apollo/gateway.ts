@@ -6,6 +6,7 @@ import {
   type OperationDefinitionNode,
 } from 'graphql';
 import type { Executor, Prepared, Variables } from '../../graphql/execution/executor.js';
+import { OperationHints } from '../../graphql/fields/operation-hints.js';
 import type { Operations } from '../../graphql/operations.js';
 import type { ApolloSettings } from './settings.js';
 
@@ -53,7 +54,10 @@ export class Gateway {
     const settings = this.settings?.();
     const rootValue = settings?.rootValueOf(prepared.document);
     const fieldResolver = settings?.fieldResolver;
-    return this.executor.run(prepared, variables, context, { rootValue, fieldResolver });
+    const operation = this.operations.of(context);
+    const cacheControl = operation && new OperationHints(operation);
+    const options = { rootValue, fieldResolver, cacheControl };
+    return this.executor.run(prepared, variables, context, options);
   }
 
   private readonly execute = async (given: GatewayRequest): Promise<ExecutionResult> => {
