@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { Policy } from './entry.js';
 
 /** One value that a request asks for. */
@@ -65,5 +66,17 @@ export class OverloadedError extends LoadAbandoned {
   };
 }
 
+/** Carries something thrown that is no Error, as some database clients throw plain objects. */
+class Thrown extends Error {
+  constructor(readonly thrown: unknown) {
+    super(typeof thrown === 'string' ? thrown : inspect(thrown));
+  }
+}
+
+/** Throws what the source itself threw. */
+export function rethrow(error: unknown): never {
+  throw error instanceof Thrown ? error.thrown : error;
+}
+
 export const asError = (thrown: unknown): Error =>
-  thrown instanceof Error ? thrown : new Error(String(thrown));
+  thrown instanceof Error ? thrown : new Thrown(thrown);

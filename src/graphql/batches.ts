@@ -2,7 +2,7 @@ import DataLoader from 'dataloader';
 import type { Entry } from '../engine/entry.js';
 import type { ReadSet } from '../engine/read-set.js';
 import type { Reader } from '../engine/reader.js';
-import type { Lookup, Source } from '../engine/source.js';
+import { rethrow, type Lookup, type Source } from '../engine/source.js';
 
 const cacheKeyFn = ({ key, policy, newerThan }: Lookup) =>
   `${policy.maxAge} ${policy.staleWhileRevalidate} ${policy.staleIfError} ${newerThan} ${key}`;
@@ -54,6 +54,6 @@ export class Batches {
       };
       this.loaders.set(name, (loader = new DataLoader(dispatch, { cacheKeyFn })));
     }
-    return loader.load(lookup);
+    return loader.load(lookup).catch(rethrow);
   }
 }

@@ -231,7 +231,7 @@ export class Handler<Context extends object, Request extends Incoming> {
 
   /** Apollo formats what a context function throws. */
   private async refuseContext({ request, response }: Arrival<Request>, error: unknown) {
-    const thrower = () => Promise.reject(asError(error));
+    const thrower = () => Promise.reject(error);
     return forward(response, await this.askApollo(request, response, undefined, thrower));
   }
 
