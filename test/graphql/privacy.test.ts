@@ -303,7 +303,9 @@ describe.each(WAYS)('with the %s', { timeout: RUNS * 60_000 }, (way) => {
       async function check(user: User, selections: string[]) {
         const text = selections.map((selection, index) => `f${index}: ${selection}`).join(' ');
         const query = `query ${text.includes('$me') ? '($me: String)' : ''} { ${text} }`;
-        const { data } = await replicas[draw(2)]!.ask(query, user, { me: user ?? 'nobody' });
+        // Callers must send the very same request, or no kept response could be the wrong one's.
+        const variables = text.includes('$me') ? { me: user ?? 'nobody' } : undefined;
+        const { data } = await replicas[draw(2)]!.ask(query, user, variables);
         const wanted = selections.map((one, index) => [`f${index}`, app.expected[one]!(user)]);
         expect(data, `${user} asked ${query} with seed ${SEED + run}`).toEqual(
           Object.fromEntries(wanted),
