@@ -27,6 +27,7 @@ export async function explain<Context extends object>(
     tables: cache.engine.tables,
     invalidated: cache.invalidated.map(({ source }) => source),
     knowsCaller: cache.roles.knowsCaller,
+    hasPool: cache.sqlCache !== undefined,
     cdn: caching.options,
     sharesVariants: caching.sharesVariants,
     probe: (field) => probe(operations, schema, field),

@@ -39,6 +39,7 @@ export interface ExplainParts {
   /** The tags of the option `invalidated`. */
   readonly invalidated: readonly string[];
   readonly knowsCaller: boolean;
+  readonly hasPool: boolean;
   readonly cdn: CdnKind | undefined;
   /** Whether a shared cache can tell apart the answers for different `vary` values. */
   readonly sharesVariants: boolean;
@@ -95,6 +96,7 @@ export async function explainPlan(
 
   return {
     cdn: cdn?.provider ?? null,
+    hasPool: parts.hasPool,
     fields: uses.inSchema().map((use) => describeUse(use, invalidators, purgeMsOf([use]))),
     operations: document.definitions
       .filter((node) => node.kind === Kind.OPERATION_DEFINITION)

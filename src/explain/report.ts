@@ -51,6 +51,8 @@ export interface OperationReport {
 export interface Explanation {
   /** The provider that the figures for a CDN assume. */
   readonly cdn: string | null;
+  /** With a pool, a value also depends on the SQL that it reads, which only a running server sees. */
+  readonly hasPool: boolean;
   /** Every field that a query can reach. */
   readonly fields: readonly FieldReport[];
   readonly operations: readonly OperationReport[];

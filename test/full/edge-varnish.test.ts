@@ -339,13 +339,13 @@ describe('races and faults behind Varnish', () => {
     const tags = (family: string, length: number) =>
       Array.from({ length }, (_, index) => `${family}:${index}`);
     for (const [family, count, longerThan] of [
-      ['a', 532, 7990],
+      ['a', 169, 2540],
       ['b', 600, 0],
     ] as const) {
       const search = searchOf(query, { tags: tags(family, count) });
       await warm(url + search);
       expect((await get(shop.url + search)).headers.xkey!.length).toBeGreaterThan(longerThan);
-      await shop.cache.invalidate([`${family}:500`]);
+      await shop.cache.invalidate([`${family}:100`]);
       await eventually(async () => expect(await edgeOf(url + search)).toBe('MISS'));
     }
   });

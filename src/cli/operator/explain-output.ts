@@ -9,6 +9,9 @@ const TAGS_WIDTH = 34;
 const BORDERS =
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid middle';
 
+const POOL_NOTE =
+  'What is read through cache.pool is never stale, even where this says "TTL only". `frescor statements` shows what it depends on.';
+
 const seconds = (value: number) => `${Number(value.toFixed(3))} s`;
 
 /** A long bound is rounded up to whole seconds. */
@@ -33,6 +36,7 @@ export function formatExplanation(explanation: Explanation, view: View): string 
     cdn
       ? `"Behind a CDN" is for ${cdn}, over GET, while its purges succeed.`
       : 'No CDN is set, so shared caches must revalidate whatever has a tag. Try --cdn.',
+    ...(explanation.hasPool ? [POOL_NOTE] : []),
     ...fields.flatMap(sourceDownNote),
     ...unseen.filter(({ coordinate }) => shown.has(coordinate)).map(unseenNote),
   ];
