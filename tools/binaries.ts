@@ -9,10 +9,22 @@ interface Program {
   conda?: string;
   apt?: string;
   brew: string;
+  /** Look only in this folder among the tools. */
+  folder?: string;
 }
 
+/** A major version of Postgres to use in place of the machine's own, from conda-forge. */
+const { POSTGRES_VERSION } = process.env;
+
 const PROGRAMS = {
-  postgres: { commands: ['initdb'], conda: 'postgresql', apt: 'postgresql', brew: 'postgresql' },
+  postgres: POSTGRES_VERSION
+    ? {
+        commands: ['initdb'],
+        conda: `postgresql=${POSTGRES_VERSION}`,
+        brew: `postgresql@${POSTGRES_VERSION}`,
+        folder: `postgres${POSTGRES_VERSION}`,
+      }
+    : { commands: ['initdb'], conda: 'postgresql', apt: 'postgresql', brew: 'postgresql' },
   redis: {
     commands: ['redis-server', 'valkey-server'],
     conda: 'redis-server',
@@ -41,16 +53,17 @@ function debianPostgresFolders() {
   return versions.sort((a, b) => Number(b) - Number(a)).map((name) => join(parent, name, 'bin'));
 }
 
-function locate(name: string, { commands }: Program) {
-  const folders = [process.env.PATH, ...debianPostgresFolders(), join(toolsFolder, name, 'bin')];
+function locate(name: string, { commands, folder }: Program) {
+  const own = join(toolsFolder, folder ?? name, 'bin');
+  const folders = folder ? [own] : [process.env.PATH, ...debianPostgresFolders(), own];
   const path = folders.join(delimiter);
   return commands.map((command) => which.sync(command, { path, nothrow: true })).find(Boolean);
 }
 
-async function install(name: string, { conda, apt }: Program) {
+async function install(name: string, { conda, apt, folder = name }: Program) {
   if (conda && which.sync('micromamba', { nothrow: true })) {
     console.error(`Installing ${conda} from conda-forge into ${toolsFolder}…`);
-    const place = ['-r', join(toolsFolder, 'mamba'), '-p', join(toolsFolder, name)];
+    const place = ['-r', join(toolsFolder, 'mamba'), '-p', join(toolsFolder, folder)];
     await run('micromamba', ['create', '-y', '-q', ...place, '-c', 'conda-forge', conda]);
   } else if (apt && isRoot && isDebian) {
     console.error(`Installing ${apt} with apt…`);

@@ -24,6 +24,17 @@ export function createProgram(): Command {
   const count = (min: number) => parsedBy(wholeNumber(min, 100_000_000));
 
   program
+    .command('follow')
+    .description("print a migration that lets the cache see changes to DATABASE_URL's tables")
+    .argument('[tables...]', 'the tables to follow; by default, all on the search path')
+    .option('--apply', 'run the migration')
+    .option('--drop', 'stop following the tables')
+    .addOption(new Option('--print', 'with --drop, only print the migration').conflicts('apply'))
+    .action(async (tables: string[], flags) =>
+      (await import('./follow.js')).follow(process.env.DATABASE_URL?.trim(), tables, flags),
+    );
+
+  program
     .command('serve')
     .description('migrate the database and serve the API; with no DATABASE_URL, run the demo')
     .action(async () => (await import('./serve.js')).serve(process.env));

@@ -1,4 +1,4 @@
-import type { Clock } from '../common/clock.js';
+import { within, type Clock } from '../common/clock.js';
 import type { EngineEvents } from '../common/events.js';
 import { digest } from '../common/keys.js';
 import { sharedRun } from '../common/shared-run.js';
@@ -14,10 +14,11 @@ import {
 import type { FollowedTable } from './follow-table.js';
 import { CATALOG_TAG, type KeyedTable } from './key-tags.js';
 import { quoteTable } from './quote.js';
-import { queryJson, type Sql } from './sql.js';
+import { queryJson, type Sql, type Statement } from './sql.js';
 import { judgeDeclared, judgeKeyed, keysOf, OUTBOX_PROBLEMS, type Verdict } from './verdicts.js';
 
 const CHECK_MS = 1000;
+const DEADLINE_MS = 15_000;
 
 /** This replica's record of what it may serve. */
 interface Invalidations {
@@ -85,10 +86,25 @@ export class Catalog {
     return Object.fromEntries(tables.map(({ table, problem = '' }) => [table, problem]));
   }
 
-  /** Each poll awaits this before it reads, and so finds what the check wrote to the outbox. */
-  async refreshIfDue(): Promise<void> {
-    const age = this.options.clock.now() - this.checkedAt;
-    if (age >= CHECK_MS || age < 0) await this.refresh();
+  /**
+   * Runs a poll's statement, and once a second checks the catalog in the same round trip. If that
+   * has changed, the statement runs again, to find what the change put in the outbox.
+   */
+  async alongside<Page>(statement: () => Statement): Promise<Page> {
+    const { sql, clock } = this.options;
+    const beganAt = clock.now();
+    if (Math.abs(beganAt - this.checkedAt) >= CHECK_MS) {
+      const [text, values] = statement();
+      const both = `SELECT json_build_array((${text})::json, (${READ_FINGERPRINTS})::json)::text AS json`;
+      // A poll that fails may do so because the outbox is gone, and then the check matters most.
+      const found = await queryJson<[Page, Fingerprints]>(sql, both, values).catch(() => undefined);
+      if (found && digestOf(found[1]) === this.fingerprint && !this.hasWorkLeft()) {
+        this.checkedAt = beganAt;
+        return found[0];
+      }
+      await this.refresh();
+    }
+    return queryJson<Page>(sql, ...statement());
   }
 
   /** Takes in all DDL that was committed before the call. */
@@ -97,11 +113,11 @@ export class Catalog {
   private async check(starting: boolean): Promise<void> {
     const { sql, clock } = this.options;
     const beganAt = clock.now();
-    const fingerprints = await queryJson<Fingerprints>(sql, READ_FINGERPRINTS);
-    const fingerprint = digest(JSON.stringify(fingerprints));
+    const fingerprints = await inTime(queryJson<Fingerprints>(sql, READ_FINGERPRINTS));
+    const fingerprint = digestOf(fingerprints);
     if (fingerprint !== this.fingerprint) {
       const names = JSON.stringify(this.options.tables.map(({ table }) => quoteTable(table)));
-      const found = await queryJson<Installations>(sql, READ_INSTALLATIONS, [names]);
+      const found = await inTime(queryJson<Installations>(sql, READ_INSTALLATIONS, [names]));
       this.outboxFault = fingerprints.outboxFault;
       const declared = this.options.tables.map((table, index) =>
         judgeDeclared(table, found.oids[index] ?? null, found.installations),
@@ -114,12 +130,16 @@ export class Catalog {
     }
     // They are compared in Postgres, so a change made while no replica ran is found too.
     if (this.unrecorded && !this.outboxFault) {
-      await sql(RECORD_FINGERPRINTS, [JSON.stringify(this.unrecorded)]);
+      await inTime(sql(RECORD_FINGERPRINTS, [JSON.stringify(this.unrecorded)]));
       this.unrecorded = undefined;
     }
     this.checkedAt = beganAt;
     // Not awaited: it needs a poll, and this check may be part of one.
     if (this.resuming.size > 0) this.resume().catch(() => {});
+  }
+
+  private hasWorkLeft(): boolean {
+    return !this.outboxFault && (this.unrecorded !== undefined || this.resuming.size > 0);
   }
 
   private refuseIfUnmigrated(verdicts: readonly Verdict[]): void {
@@ -186,6 +206,15 @@ export class Catalog {
     for (const tag of tags) if (this.resuming.delete(tag)) this.options.invalidations.resume(tag);
   }
 }
+
+/** Checks never overlap, so one that hung on a dead connection would hold up all later ones. */
+async function inTime<T extends object>(reply: Promise<T>): Promise<T> {
+  const result = await within(DEADLINE_MS, reply);
+  if (!result) throw new Error(`Postgres did not answer in ${DEADLINE_MS} ms.`);
+  return result;
+}
+
+const digestOf = (fingerprints: Fingerprints) => digest(JSON.stringify(fingerprints));
 
 const isUnsafe = (verdict: Verdict | undefined) =>
   verdict?.state === 'suspended' || verdict?.state === 'unmigrated';

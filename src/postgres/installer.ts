@@ -40,7 +40,7 @@ BEGIN
   FOR routine IN
     SELECT oid FROM pg_proc WHERE prorettype = 'trigger'::regtype AND pg_has_role(proowner, 'USAGE')
       AND (pronamespace = 'frescor_cache'::regnamespace OR proname LIKE 'frescor\\_follow\\_%')
-      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = pg_proc.oid)
+      AND oid >= 16384 AND oid NOT IN (SELECT tgfoid FROM pg_trigger)
   LOOP
     EXECUTE format('DROP FUNCTION %s', routine);
   END LOOP;
@@ -62,6 +62,7 @@ DECLARE
   source text := frescor_cache.trigger_source(target, routine,
     CASE kind WHEN 'tags' THEN 'Follows ' ELSE 'Keys of ' END || (declaration || jsonb_build_object('spellings', spellings))::text,
     declaration ->> 'table', tags, ignored);
+  installed oid;
   statement text;
 BEGIN
   IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (members) AND (relkind NOT IN ('r', 'p') OR relpersistence = 't')) THEN
@@ -75,6 +76,7 @@ BEGIN
       ${OWN_SEARCH_PATH} %s AS %L', signature,
       CASE WHEN spellings @? '$.* ? (@ == "date")' THEN 'SET datestyle = ISO' END, source);
   END IF;
+  installed := signature::regprocedure;
 
   FOR statement IN
     WITH wanted AS (
@@ -86,17 +88,16 @@ BEGIN
       WHERE member = target OR event = 'truncate' OR NOT partitioned
     )
     SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
-    FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
-    WHERE tgparentid = 0 AND (tgrelid, tgname) NOT IN (SELECT member, name FROM wanted)
-      AND (proname = routine OR tgrelid = ANY (members) AND (
+    FROM pg_trigger WHERE tgparentid = 0 AND (tgrelid, tgname) NOT IN (SELECT member, name FROM wanted)
+      AND (tgfoid = installed OR tgrelid = ANY (members) AND (SELECT
         pronamespace = 'frescor_cache'::regnamespace AND starts_with(proname, kind)
-        OR kind = 'tags' AND proname LIKE 'frescor\\_follow\\_%'))
+        OR kind = 'tags' AND proname LIKE 'frescor\\_follow\\_%' FROM pg_proc WHERE oid = tgfoid))
     UNION ALL
     SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH %s EXECUTE FUNCTION frescor_cache.%I(%s)',
       name, event, member::regclass, CASE event WHEN 'truncate' THEN 'STATEMENT' ELSE 'ROW' END, routine,
       CASE WHEN member <> target THEN 'part' END)
     FROM wanted WHERE NOT EXISTS (
-      SELECT FROM pg_trigger WHERE tgrelid = member AND tgname = name AND tgfoid = to_regprocedure(signature))
+      SELECT FROM pg_trigger WHERE tgrelid = member AND tgname = name AND tgfoid = installed)
   LOOP
     EXECUTE statement;
   END LOOP;
@@ -104,11 +105,10 @@ BEGIN
   -- Logical replication fires only the triggers that are always on.
   FOR statement IN
     SELECT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', tgrelid::regclass, tgname)
-    FROM pg_trigger WHERE tgfoid = to_regprocedure(signature) AND tgenabled <> 'A'
+    FROM pg_trigger WHERE tgfoid = installed AND tgenabled <> 'A'
   LOOP
     EXECUTE statement;
   END LOOP;
-  CALL frescor_cache.drop_unused();
 END $frescor$;
 
 CREATE OR REPLACE PROCEDURE frescor_cache.follow_tags(target regclass, declaration jsonb)
@@ -137,6 +137,7 @@ BEGIN
     END IF;
   END LOOP;
   CALL frescor_cache.install('tags', target, declaration, tags, declaration -> 'ignore');
+  CALL frescor_cache.drop_unused();
 END $frescor$;
 
 -- A key is a column of a primary, unique or foreign key, or the first of an index.
@@ -146,8 +147,11 @@ DECLARE
   target regclass;
   label text;
   tags jsonb;
+  -- A table whose triggers are in place gets a new function at most, which needs no lock.
+  bare regclass[] := ARRAY(SELECT member FROM unnest(targets) member WHERE 4 <> (
+      SELECT count(*) FROM pg_trigger WHERE tgrelid = member AND tgname LIKE 'frescor\\_keys\\_%' AND tgenabled = 'A'));
 BEGIN
-  CALL frescor_cache.lock_tables(targets, 'SHARE ROW EXCLUSIVE');
+  CALL frescor_cache.lock_tables(bare, 'SHARE ROW EXCLUSIVE');
   FOREACH target IN ARRAY targets LOOP
     SELECT concat_ws('.', nullif(nspname, 'public'), relname) INTO label
     FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = target;
@@ -161,6 +165,7 @@ BEGIN
         AND attnum = ANY (indkey[0:CASE WHEN indisunique THEN indnkeyatts - 1 ELSE 0 END])));
     CALL frescor_cache.install('keys', target, jsonb_build_object('table', label), tags, NULL);
   END LOOP;
+  CALL frescor_cache.drop_unused();
 END $frescor$;
 
 -- With no list of tables, it takes that kind of trigger off all of them.

@@ -2,7 +2,7 @@ import { digest } from '../common/keys.js';
 import { nonce } from '../common/nonce.js';
 import { normalizeTag } from '../common/tags.js';
 import type { Catalog } from './catalog.js';
-import { queryJson, type Sql } from './sql.js';
+import { queryJson, type Sql, type Statement } from './sql.js';
 import { OUTBOX_PROBLEMS } from './verdicts.js';
 
 export type { Sql };
@@ -101,20 +101,20 @@ const nextXid = ({ snapshot }: Cursor) => BigInt(snapshot.split(':')[1] ?? 0);
 const identityOf = ({ boot, oids }: Cursor) =>
   digest(`${boot}:${oids}`).replace(/[_-]/g, '').slice(0, 10);
 
-/** One named follower's view of the outbox. With a catalog, each read checks that first. */
+/** One named follower's view of the outbox. With a catalog, reads check that too. */
 export class Outbox {
   constructor(
     private readonly sql: Sql,
     public name: string,
-    private readonly catalog?: Pick<Catalog, 'refreshIfDue' | 'dormant'>,
+    private readonly catalog?: Pick<Catalog, 'alongside' | 'dormant'>,
   ) {}
 
   /** The changes committed since `from`; with no cursor, only the present position. */
   async read(from: Cursor | undefined): Promise<OutboxPage> {
-    if (this.catalog) await this.catalog.refreshIfDue();
-    const page = this.catalog?.dormant
-      ? await queryJson<RawPage>(this.sql, READ_CURSOR)
-      : await queryJson<RawPage>(this.sql, READ, [from?.snapshot ?? null, this.name]);
+    const statement = (): Statement =>
+      this.catalog?.dormant ? [READ_CURSOR, []] : [READ, [from?.snapshot ?? null, this.name]];
+    const page = await (this.catalog?.alongside<RawPage>(statement) ??
+      queryJson<RawPage>(this.sql, ...statement()));
     const { cursor } = page;
     const rows = page.rows ?? [];
     const changes = new Map<string, string[]>();

@@ -1,6 +1,8 @@
 /** Runs one statement on the primary, outside any transaction. */
 export type Sql = (text: string, values: unknown[]) => Promise<Record<string, unknown>[]>;
 
+export type Statement = [text: string, values: unknown[]];
+
 /** Values travel as text in both directions, so that every driver behaves alike. */
 export async function queryJson<T>(sql: Sql, text: string, values: unknown[] = []): Promise<T> {
   const [row] = await sql(text, values);

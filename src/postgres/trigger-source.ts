@@ -10,15 +10,14 @@ const BULK_ROWS = 1000;
  */
 const TEMPLATE = `
 -- %1$s
-DECLARE
-  -- One dot for each row that this transaction has reported. A rollback takes its dots along.
-  reported text := current_setting(%2$L, true);
 BEGIN
-  IF octet_length(reported) > ${BULK_ROWS} THEN RETURN NULL; END IF;
+  -- The setting has a dot for each row that this transaction has reported, or 'all' once it has
+  -- reported the whole table. A rollback undoes it together with the reports.
+  IF current_setting(%2$L, true) = 'all' THEN RETURN NULL; END IF;
   DECLARE
+    reported text := current_setting(%2$L, true);
     tags text[];
     row_tags text[];
-    dots text;
   BEGIN
     BEGIN
       IF TG_OP = 'UPDATE' THEN
@@ -31,11 +30,11 @@ BEGIN
     END;
     IF tags IS NULL OR octet_length(reported) = ${BULK_ROWS} THEN
       tags := ARRAY[%3$L];
-      dots := repeat('.', ${BULK_ROWS + 1});
+      reported := 'all';
     END IF;
     -- Catching errors costs a subtransaction, and over 64 of them slow the whole server down.
     -- So only the first row does. Its lock then keeps others from altering the outbox.
-    IF reported <> '' AND to_regclass('frescor_cache.outbox') IS NOT NULL THEN
+    IF starts_with(reported, '.') AND to_regclass('frescor_cache.outbox') IS NOT NULL THEN
       INSERT INTO frescor_cache.outbox (tags) VALUES (tags);
     ELSE
       BEGIN
@@ -46,7 +45,7 @@ BEGIN
         OR integrity_constraint_violation OR feature_not_supported OR plpgsql_error THEN RETURN NULL;
       END;
     END IF;
-    reported := set_config(%2$L, coalesce(dots, concat(reported, '.')), true);
+    reported := set_config(%2$L, CASE reported WHEN 'all' THEN reported ELSE concat(reported, '.') END, true);
   END;
   RETURN NULL;
 END
@@ -75,10 +74,10 @@ const SKIP_LARGE_VALUES = `BEGIN
  */
 export const triggerSourceSql = `
 CREATE OR REPLACE FUNCTION frescor_cache.spelling(target regclass, column_name text) RETURNS text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $frescor$
-  SELECT ${SPELLING}
-  FROM pg_attribute a WHERE attrelid = target AND attname = column_name
-$frescor$;
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $frescor$ BEGIN
+  RETURN (SELECT ${SPELLING}
+    FROM pg_attribute a WHERE attrelid = target AND attname = column_name::name);
+END $frescor$;
 
 CREATE OR REPLACE FUNCTION frescor_cache.tag_source(target regclass, tag jsonb, version text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $frescor$

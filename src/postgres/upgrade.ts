@@ -28,7 +28,10 @@ BEGIN
   UPDATE frescor_cache.pruning SET pruned_through = greatest(pruned_through, (SELECT pruned_through FROM frescor_pruning));
   FOREACH name IN ARRAY ARRAY['outbox', 'pruning', 'followers'] LOOP
     EXECUTE format('DROP TABLE %1$s.frescor_%2$s; CREATE VIEW %1$s.frescor_%2$s AS SELECT * FROM frescor_cache.%2$s', home, name);
-    EXECUTE format('REVOKE ALL ON %s.frescor_%s FROM PUBLIC', home, name);
+    -- Default privileges may have opened the view to others.
+    EXECUTE format('REVOKE ALL ON %s.frescor_%s FROM %s', home, name, (
+      SELECT concat_ws(', ', 'PUBLIC', string_agg(grantee::regrole::text, ', ')) FROM pg_class, aclexplode(relacl)
+      WHERE oid = format('%s.frescor_%s', home, name)::regclass AND grantee NOT IN (0, relowner)));
     EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s.frescor_%s TO %s', home, name, readers);
   END LOOP;
   EXECUTE format('GRANT USAGE ON SCHEMA frescor_cache TO %1$s;

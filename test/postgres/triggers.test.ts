@@ -1,23 +1,18 @@
-import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import pg from 'pg';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { Engine } from '../../src/engine/engine.js';
 import type { TableDeclaration } from '../../src/postgres/follow-table.js';
 import { fillTagTemplate, parseTagTemplate } from '../../src/common/tags.js';
 import { dropOutboxSql, followTable, outboxSql } from '../../src/index.js';
-import { freshDatabase, type Database } from '../support/index.js';
-import { emittedBy, startCatalog } from './world.js';
+import { emittedBy, startCatalog, useDatabase } from './world.js';
 
-let db: Database;
-beforeAll(async () => {
-  db = await freshDatabase();
-});
-beforeEach(async () => {
-  await db.sql(`${dropOutboxSql} DROP SCHEMA public CASCADE; CREATE SCHEMA public; ${outboxSql}`);
-});
+const db = useDatabase();
+beforeEach(() => db.sql(outboxSql));
 
 async function follow(create: string, declaration: TableDeclaration) {
   const table = followTable(declaration);
   await db.sql(`${create}; ${table.sql}`);
-  expect((await startCatalog(db, [table])).catalog.suspended()).toBeUndefined();
+  expect((await startCatalog(db, [table])).suspended).toEqual(new Set());
   return table;
 }
 
@@ -177,6 +172,54 @@ test.each([
   await db.sql('INSERT INTO t VALUES (1, $1)', [before]);
   const update = `SET LOCAL extra_float_digits = 0; UPDATE t SET value = '${after}'`;
   expect(await emitted(update)).toEqual([expect.stringMatching(/^(t:1|table:t)$/)]);
+});
+
+test('a tag on a column with several spellings is refused', async () => {
+  await db.sql(
+    `CREATE DOMAIN moment AS timestamptz; CREATE DOMAIN code AS int; CREATE DOMAIN short_code AS code`,
+  );
+  const declaration = { table: 't', tags: ['t:{id}'] };
+  for (const type of 'timestamptz timestamp time interval inet int[] float8 money jsonb bytea moment'.split(
+    ' ',
+  )) {
+    await expect(follow(`CREATE TABLE t (id ${type})`, declaration)).rejects.toThrow(
+      /"id".*several spellings/,
+    );
+  }
+  await follow('CREATE TABLE t (id short_code)', declaration);
+  expect(await emitted('INSERT INTO t VALUES (7)')).toEqual(['t:7']);
+});
+
+test('a large value is not fetched to see that it is unchanged, and its changes are seen', async () => {
+  const large = `(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 2000))`;
+  await follow(
+    `CREATE TABLE t (id int, views int, a text, b text); INSERT INTO t VALUES (1, 0, ${large}, ${large})`,
+    { table: 't', tags: ['t:{id}'], ignore: ['views'] },
+  );
+  // A new connection has no counts left over from the insert.
+  const client = new pg.Client(db.url);
+  await client.connect();
+  const fetched = `SELECT pg_stat_get_xact_blocks_fetched(reltoastrelid)::int AS blocks FROM pg_class WHERE oid = 't'::regclass`;
+  let results: any;
+  const count = async () => (results = await client.query(`UPDATE t SET views = 1; ${fetched}`));
+  expect(await emittedBy(db, count).finally(() => client.end())).toEqual([]);
+  expect(results[1].rows).toEqual([{ blocks: 0 }]);
+
+  for (const change of [`a = ${large}`, 'a = b, b = a', `a = 'small'`, 'a = b', 'b = NULL']) {
+    expect(await emitted(`UPDATE t SET views = views + 1, ${change}`)).toEqual(['t:1']);
+  }
+});
+
+test('a transaction of many rows uses one subtransaction, and a rollback loses no later tag', async () => {
+  await followItems();
+  const many = `INSERT INTO items SELECT generate_series(10, 2000)`;
+  expect(
+    await emitted(
+      `BEGIN; SAVEPOINT s; ${many}; ROLLBACK TO s; DELETE FROM items WHERE id = 1; COMMIT`,
+    ),
+  ).toEqual(['city:lima', 'item:1']);
+  await db.sql(`TRUNCATE frescor_cache.outbox; INSERT INTO items SELECT generate_series(10, 500)`);
+  expect(await db.sql('SELECT DISTINCT xmin::text FROM frescor_cache.outbox')).toHaveLength(2);
 });
 
 describe('partitions', () => {

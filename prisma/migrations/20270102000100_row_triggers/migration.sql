@@ -47,8 +47,8 @@ CREATE TABLE IF NOT EXISTS frescor_cache.fingerprints (
 );
 
 CREATE OR REPLACE FUNCTION frescor_cache.spelling(target regclass, column_name text) RETURNS text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $frescor$
-  SELECT (SELECT CASE
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $frescor$ BEGIN
+  RETURN (SELECT (SELECT CASE
     WHEN a.attgenerated = 'v' THEN NULL
     WHEN EXISTS (SELECT FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic) THEN NULL
     WHEN proname IN ('int2out', 'int4out', 'int8out', 'oidout') THEN 'integer'
@@ -57,8 +57,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $frescor$
     WHEN proname IN ('numeric_out', 'uuid_out', 'enum_out', 'date_out') THEN left(proname, -4)
     WHEN proname = 'citextout' THEN 'citext'
   END FROM pg_type JOIN pg_proc ON pg_proc.oid = typoutput WHERE pg_type.oid = a.atttypid)
-  FROM pg_attribute a WHERE attrelid = target AND attname = column_name
-$frescor$;
+    FROM pg_attribute a WHERE attrelid = target AND attname = column_name::name);
+END $frescor$;
 
 CREATE OR REPLACE FUNCTION frescor_cache.tag_source(target regclass, tag jsonb, version text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $frescor$
@@ -89,15 +89,14 @@ CREATE OR REPLACE FUNCTION frescor_cache.trigger_source(
   )
   SELECT format($template$
 -- %1$s
-DECLARE
-  -- One dot for each row that this transaction has reported. A rollback takes its dots along.
-  reported text := current_setting(%2$L, true);
 BEGIN
-  IF octet_length(reported) > 1000 THEN RETURN NULL; END IF;
+  -- The setting has a dot for each row that this transaction has reported, or 'all' once it has
+  -- reported the whole table. A rollback undoes it together with the reports.
+  IF current_setting(%2$L, true) = 'all' THEN RETURN NULL; END IF;
   DECLARE
+    reported text := current_setting(%2$L, true);
     tags text[];
     row_tags text[];
-    dots text;
   BEGIN
     BEGIN
       IF TG_OP = 'UPDATE' THEN
@@ -110,11 +109,11 @@ BEGIN
     END;
     IF tags IS NULL OR octet_length(reported) = 1000 THEN
       tags := ARRAY[%3$L];
-      dots := repeat('.', 1001);
+      reported := 'all';
     END IF;
     -- Catching errors costs a subtransaction, and over 64 of them slow the whole server down.
     -- So only the first row does. Its lock then keeps others from altering the outbox.
-    IF reported <> '' AND to_regclass('frescor_cache.outbox') IS NOT NULL THEN
+    IF starts_with(reported, '.') AND to_regclass('frescor_cache.outbox') IS NOT NULL THEN
       INSERT INTO frescor_cache.outbox (tags) VALUES (tags);
     ELSE
       BEGIN
@@ -125,7 +124,7 @@ BEGIN
         OR integrity_constraint_violation OR feature_not_supported OR plpgsql_error THEN RETURN NULL;
       END;
     END IF;
-    reported := set_config(%2$L, coalesce(dots, concat(reported, '.')), true);
+    reported := set_config(%2$L, CASE reported WHEN 'all' THEN reported ELSE concat(reported, '.') END, true);
   END;
   RETURN NULL;
 END
@@ -188,7 +187,7 @@ BEGIN
   FOR routine IN
     SELECT oid FROM pg_proc WHERE prorettype = 'trigger'::regtype AND pg_has_role(proowner, 'USAGE')
       AND (pronamespace = 'frescor_cache'::regnamespace OR proname LIKE 'frescor\_follow\_%')
-      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = pg_proc.oid)
+      AND oid >= 16384 AND oid NOT IN (SELECT tgfoid FROM pg_trigger)
   LOOP
     EXECUTE format('DROP FUNCTION %s', routine);
   END LOOP;
@@ -212,6 +211,7 @@ DECLARE
   source text := frescor_cache.trigger_source(target, routine,
     CASE kind WHEN 'tags' THEN 'Follows ' ELSE 'Keys of ' END || (declaration || jsonb_build_object('spellings', spellings))::text,
     declaration ->> 'table', tags, ignored);
+  installed oid;
   statement text;
 BEGIN
   IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (members) AND (relkind NOT IN ('r', 'p') OR relpersistence = 't')) THEN
@@ -225,6 +225,7 @@ BEGIN
       SET search_path = pg_catalog, pg_temp %s AS %L', signature,
       CASE WHEN spellings @? '$.* ? (@ == "date")' THEN 'SET datestyle = ISO' END, source);
   END IF;
+  installed := signature::regprocedure;
 
   FOR statement IN
     WITH wanted AS (
@@ -236,17 +237,16 @@ BEGIN
       WHERE member = target OR event = 'truncate' OR NOT partitioned
     )
     SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
-    FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
-    WHERE tgparentid = 0 AND (tgrelid, tgname) NOT IN (SELECT member, name FROM wanted)
-      AND (proname = routine OR tgrelid = ANY (members) AND (
+    FROM pg_trigger WHERE tgparentid = 0 AND (tgrelid, tgname) NOT IN (SELECT member, name FROM wanted)
+      AND (tgfoid = installed OR tgrelid = ANY (members) AND (SELECT
         pronamespace = 'frescor_cache'::regnamespace AND starts_with(proname, kind)
-        OR kind = 'tags' AND proname LIKE 'frescor\_follow\_%'))
+        OR kind = 'tags' AND proname LIKE 'frescor\_follow\_%' FROM pg_proc WHERE oid = tgfoid))
     UNION ALL
     SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH %s EXECUTE FUNCTION frescor_cache.%I(%s)',
       name, event, member::regclass, CASE event WHEN 'truncate' THEN 'STATEMENT' ELSE 'ROW' END, routine,
       CASE WHEN member <> target THEN 'part' END)
     FROM wanted WHERE NOT EXISTS (
-      SELECT FROM pg_trigger WHERE tgrelid = member AND tgname = name AND tgfoid = to_regprocedure(signature))
+      SELECT FROM pg_trigger WHERE tgrelid = member AND tgname = name AND tgfoid = installed)
   LOOP
     EXECUTE statement;
   END LOOP;
@@ -254,11 +254,10 @@ BEGIN
   -- Logical replication fires only the triggers that are always on.
   FOR statement IN
     SELECT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', tgrelid::regclass, tgname)
-    FROM pg_trigger WHERE tgfoid = to_regprocedure(signature) AND tgenabled <> 'A'
+    FROM pg_trigger WHERE tgfoid = installed AND tgenabled <> 'A'
   LOOP
     EXECUTE statement;
   END LOOP;
-  CALL frescor_cache.drop_unused();
 END $frescor$;
 
 CREATE OR REPLACE PROCEDURE frescor_cache.follow_tags(target regclass, declaration jsonb)
@@ -287,6 +286,7 @@ BEGIN
     END IF;
   END LOOP;
   CALL frescor_cache.install('tags', target, declaration, tags, declaration -> 'ignore');
+  CALL frescor_cache.drop_unused();
 END $frescor$;
 
 -- A key is a column of a primary, unique or foreign key, or the first of an index.
@@ -296,8 +296,11 @@ DECLARE
   target regclass;
   label text;
   tags jsonb;
+  -- A table whose triggers are in place gets a new function at most, which needs no lock.
+  bare regclass[] := ARRAY(SELECT member FROM unnest(targets) member WHERE 4 <> (
+      SELECT count(*) FROM pg_trigger WHERE tgrelid = member AND tgname LIKE 'frescor\_keys\_%' AND tgenabled = 'A'));
 BEGIN
-  CALL frescor_cache.lock_tables(targets, 'SHARE ROW EXCLUSIVE');
+  CALL frescor_cache.lock_tables(bare, 'SHARE ROW EXCLUSIVE');
   FOREACH target IN ARRAY targets LOOP
     SELECT concat_ws('.', nullif(nspname, 'public'), relname) INTO label
     FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = target;
@@ -311,6 +314,7 @@ BEGIN
         AND attnum = ANY (indkey[0:CASE WHEN indisunique THEN indnkeyatts - 1 ELSE 0 END])));
     CALL frescor_cache.install('keys', target, jsonb_build_object('table', label), tags, NULL);
   END LOOP;
+  CALL frescor_cache.drop_unused();
 END $frescor$;
 
 -- With no list of tables, it takes that kind of trigger off all of them.
@@ -357,7 +361,10 @@ BEGIN
   UPDATE frescor_cache.pruning SET pruned_through = greatest(pruned_through, (SELECT pruned_through FROM frescor_pruning));
   FOREACH name IN ARRAY ARRAY['outbox', 'pruning', 'followers'] LOOP
     EXECUTE format('DROP TABLE %1$s.frescor_%2$s; CREATE VIEW %1$s.frescor_%2$s AS SELECT * FROM frescor_cache.%2$s', home, name);
-    EXECUTE format('REVOKE ALL ON %s.frescor_%s FROM PUBLIC', home, name);
+    -- Default privileges may have opened the view to others.
+    EXECUTE format('REVOKE ALL ON %s.frescor_%s FROM %s', home, name, (
+      SELECT concat_ws(', ', 'PUBLIC', string_agg(grantee::regrole::text, ', ')) FROM pg_class, aclexplode(relacl)
+      WHERE oid = format('%s.frescor_%s', home, name)::regclass AND grantee NOT IN (0, relowner)));
     EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s.frescor_%s TO %s', home, name, readers);
   END LOOP;
   EXECUTE format('GRANT USAGE ON SCHEMA frescor_cache TO %1$s;

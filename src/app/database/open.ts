@@ -2,6 +2,7 @@ import type { Settings } from '../settings.js';
 import type { Database } from './database.js';
 import { migrate } from './migrate.js';
 import { openPostgres } from './postgres.js';
+import { reasonOf } from './url.js';
 
 /** Opens and migrates the database of DATABASE_URL, or else the demo's. */
 export async function openDatabase(settings: Settings): Promise<Database> {
@@ -16,10 +17,4 @@ export async function openDatabase(settings: Settings): Promise<Database> {
     const which = settings.DATABASE_URL ? 'of DATABASE_URL' : `in ${settings.DEMO_DIR}`;
     throw new Error(`Cannot use the database ${which}: ${reasonOf(cause)}.`, { cause });
   }
-}
-
-function reasonOf(error: unknown): string {
-  // A host with several addresses fails with one error for each, and no message of its own.
-  if (error instanceof AggregateError) return error.errors.map(reasonOf).join(', ');
-  return error instanceof Error ? error.message : String(error);
 }

@@ -4,6 +4,7 @@ import type { Sql } from '../../index.js';
 import type { Settings } from '../settings.js';
 import { type Database, USE_UTC } from './database.js';
 import { PrismaClient } from './prisma.js';
+import { connectionOf, schemaOf } from './url.js';
 
 // A connection that breaks leaves its pool, and fails the query that was using it, if any.
 const ignore = () => {};
@@ -28,8 +29,15 @@ function sqlOn(connection: pg.Pool | pg.PoolClient): Sql {
 
 /** Connects at the first query. No statement is named, so PgBouncer's transaction mode is safe. */
 export function openPostgres({ DATABASE_URL, DATABASE_POOL_SIZE }: Settings): Database {
-  const pool = createPool({ connectionString: DATABASE_URL, max: DATABASE_POOL_SIZE });
-  const controlPool = createPool({ connectionString: DATABASE_URL, max: 2, query_timeout: 5000 });
+  const schema = schemaOf(DATABASE_URL ?? '') ?? 'public';
+  if (schema !== 'public') {
+    throw new Error(
+      `DATABASE_URL asks for the schema "${schema}", but the API keeps its tables in "public". Remove schema= from it, and give the API a database of its own.`,
+    );
+  }
+  const connection = DATABASE_URL ? connectionOf(DATABASE_URL) : {};
+  const pool = createPool({ ...connection, max: DATABASE_POOL_SIZE });
+  const controlPool = createPool({ ...connection, max: 2, query_timeout: 5000 });
   const prisma = new PrismaClient({ adapter: new PrismaPg(pool), errorFormat: 'minimal' });
 
   return {
