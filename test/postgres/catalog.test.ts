@@ -140,6 +140,8 @@ describe('a table whose writes could go unseen is suspended, until it is mended'
     await eventually(() => expect(suspended).toEqual(new Set()));
     expect(catalog.suspended()).toBeUndefined();
     expect(told).toEqual([expect.stringMatching(problem), 'resumed']);
+    // A connection's first write after a change of type emits the table's tag.
+    await db.sql('INSERT INTO items VALUES (8)');
     expect(await emittedBy(db, 'INSERT INTO items VALUES (9)')).toContain('item:9');
   });
 

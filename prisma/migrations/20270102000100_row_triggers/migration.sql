@@ -105,7 +105,10 @@ BEGIN
       ELSIF TG_OP = 'DELETE' THEN tags := ARRAY[%5$s];
       END IF;
     -- A column was renamed, dropped or given another type.
-    EXCEPTION WHEN OTHERS THEN tags := NULL;
+    EXCEPTION WHEN OTHERS THEN
+      tags := NULL;
+      -- This connection's plans for the lines above would expect the old type for ever.
+      IF SQLSTATE = '42804' THEN BEGIN DISCARD PLANS; EXCEPTION WHEN OTHERS THEN NULL; END; END IF;
     END;
     IF tags IS NULL OR octet_length(reported) = 1000 THEN
       tags := ARRAY[%3$L];
