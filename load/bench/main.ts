@@ -14,6 +14,7 @@ import { readResults, saveResults, section, type Comparison, type Results } from
 import { Stage, type Plan } from './stage.js';
 import { SUBJECT_NAMES } from './subjects.js';
 import * as tables from './tables.js';
+import { timeWriters, writersTable } from './writers.js';
 
 const someOf = (flags: string, description: string, names: string[]) =>
   new Option(flags, description).choices(names).default(names, 'all');
@@ -120,6 +121,16 @@ program
     const figures = await timeInvalidation(keys);
     print(tables.invalidationTable(figures));
     publish(command, { invalidation: await section(figures) });
+  });
+
+program
+  .command('writers')
+  .description('time updates with the triggers, and without')
+  .action(async (_: unknown, command: Command) => {
+    await leaveServerCore();
+    const figures = await timeWriters();
+    print(writersTable(figures));
+    publish(command, { writers: await section(figures) });
   });
 
 program

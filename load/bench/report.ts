@@ -4,6 +4,7 @@ import { GROUPS } from './groups.js';
 import { markdown, type Table } from './markdown.js';
 import { readResults, type Comparison, type Section } from './results.js';
 import * as tables from './tables.js';
+import { writersTable } from './writers.js';
 
 const page = new URL('../../docs/performance.md', import.meta.url);
 const chart = new URL('../../docs/performance.svg', import.meta.url);
@@ -18,10 +19,11 @@ function block<Figures>(
 
 /** Redraws the chart, and the parts of the page between `<!-- name -->` and `<!-- /name -->`. */
 export function writeReport() {
-  const { groups = {}, operations, invalidation } = readResults();
+  const { groups = {}, operations, invalidation, writers } = readResults();
   const blocks: Record<string, string> = {
     operations: block(operations, tables.operationsTable),
     invalidation: block(invalidation, tables.invalidationTable),
+    writers: block(writers, writersTable),
   };
   const comparison: Comparison = {};
   for (const [name, { columns }] of Object.entries(GROUPS)) {

@@ -4,6 +4,7 @@ import { findProgram } from '../../tools/binaries.js';
 import { run } from '../../tools/processes.js';
 import { median } from '../statistics.js';
 import type { SubjectName } from './subjects.js';
+import type { Writers } from './writers.js';
 
 export type Figure =
   | 'perSecond'
@@ -45,6 +46,7 @@ export interface Results {
   groups?: Record<string, Section<Comparison>>;
   operations?: Section<Operations>;
   invalidation?: Section<Invalidation>;
+  writers?: Section<Writers>;
 }
 
 const file = new URL('../results.json', import.meta.url);

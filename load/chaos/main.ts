@@ -4,6 +4,7 @@ import { Command, Option } from 'commander';
 import { exitOnSignals } from '../../tools/processes.js';
 import { TOPOLOGIES, type TopologyName } from '../../tools/topologies.js';
 import { positive } from '../flags.js';
+import { DATABASE_FAULTS } from './database-faults.js';
 import { floodMemory } from './memory.js';
 import { OTHER_FAULTS } from './other-faults.js';
 import { REDIS_FAULTS } from './redis-faults.js';
@@ -12,7 +13,7 @@ import { play, type Result, type Scenario } from './scenario.js';
 import { startStack } from './stack.js';
 import { Traffic } from './traffic.js';
 
-const SCENARIOS = { ...REDIS_FAULTS, ...OTHER_FAULTS };
+const SCENARIOS = { ...REDIS_FAULTS, ...OTHER_FAULTS, ...DATABASE_FAULTS };
 const NAMES = ['healthy', ...Object.keys(SCENARIOS), 'memory'];
 const MIN_CHECKED_READS = 1_000_000;
 const WARM_UP_MS = 6000;

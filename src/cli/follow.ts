@@ -1,3 +1,4 @@
+/* oxlint-disable no-restricted-imports -- this command belongs to the library, not to the API */
 import pg from 'pg';
 import { connectionOf, reasonOf, schemaOf } from '../app/database/url.js';
 import { FOLLOWABLE, followKeysSql, unfollowSql } from '../postgres/follow-sql.js';

@@ -1,10 +1,10 @@
 // DDL fires no trigger, so replicas must find it in the catalog.
-import { buildSchema } from 'graphql';
 import { describe, expect, test } from 'vitest';
-import { createCache, directives, followTable, outboxSql } from '../../src/index.js';
+import { followTable, outboxSql } from '../../src/index.js';
 import { Outbox } from '../../src/postgres/outbox.js';
 import { TestClock } from '../engine/clock.js';
-import { defer, eventually } from '../support/index.js';
+import { eventually } from '../support/index.js';
+import { cacheItems } from './cached.js';
 import { emittedBy, majorVersion, startCatalog, useDatabase } from './world.js';
 
 const db = useDatabase();
@@ -195,40 +195,19 @@ test('a cache serves no old row while a table is in doubt, says so once, and the
   const clock = new TestClock();
   const warnings: string[] = [];
   const logger = { info() {}, warn: (line: string) => warnings.push(line) };
-  const cache = createCache({ sql: db.sql, tables: [items], clock, logger });
-  let loads = 0;
-  const notes = cache.loader({
-    name: 'note',
-    serves: ['Query.note'],
-    tags: ['item:{id}'],
-    async loadOne() {
-      loads++;
-      return (await db.sql('SELECT note FROM items'))[0].note;
-    },
-  });
-  await cache.start(
-    buildSchema(`${directives} type Query { note: String @cacheControl(maxAge: 3600) }`),
-  );
-  defer(() => cache.stop());
-  const read = () => cache.run({}, (context) => notes.load(context, 1));
-  async function isCached() {
-    await read();
-    const before = loads;
-    await read();
-    return loads === before;
-  }
-  expect(await isCached()).toBe(true);
+  const { cache, read, isCached } = await cacheItems(db, { tables: [items], clock, logger });
+  expect(await isCached(1)).toBe(true);
 
   await db.sql(`DROP TRIGGER frescor_update ON items; UPDATE items SET note = 'unseen'`);
   clock.skip(2000);
-  expect(await read()).toBe('unseen');
+  expect(await read(1)).toContain('unseen');
   await db.sql(`UPDATE items SET note = 'again'`);
-  expect(await read()).toBe('again');
+  expect(await read(1)).toContain('again');
   expect(cache.status().suspended).toEqual({ items: expect.stringContaining('missing or off') });
 
   await db.sql(items.sql);
   clock.skip(2000);
-  await eventually(async () => expect(await isCached()).toBe(true));
+  await eventually(async () => expect(await isCached(1)).toBe(true));
   expect(cache.status().suspended).toBeUndefined();
   expect(warnings).toEqual([expect.stringContaining('Table "items" is not being cached')]);
 });
