@@ -68,7 +68,7 @@ program
   .addOption(someOf('-w, --workloads <names...>', 'the workloads to run', Object.keys(ROWS)))
   .addOption(someOf('-s, --subjects <names...>', 'the servers to measure', SUBJECT_NAMES))
   .option('-r, --rounds <count>', 'timed turns for each server', positive, 5)
-  .option('-d, --seconds <seconds>', 'the length of a turn', positive, 0.4)
+  .option('-d, --seconds <seconds>', 'the length of a turn', positive, 0.3)
   .option('--settle <seconds>', 'how long a mix runs before it is timed', positive, 8)
   .option('--baseline <folder>', 'measure another built checkout too', builtCheckout)
   .addOption(

@@ -21,8 +21,7 @@ export const SUBJECTS = {
   apollo: kind('Apollo, uncached', 'peers/apollo.js none'),
   'apollo-memory': kind('Apollo response cache, memory', 'peers/apollo.js memory'),
   'apollo-redis': kind('Apollo response cache, Redis', 'peers/apollo.js redis'),
-  'yoga-memory': kind('Yoga response cache, memory', 'peers/yoga.js memory'),
-  'yoga-redis': kind('Yoga response cache, Redis', 'peers/yoga.js redis'),
+  'yoga-memory': kind('Yoga response cache, memory', 'peers/yoga.js'),
   'mercurius-memory': kind('Mercurius, memory', 'peers/mercurius.js memory'),
   'mercurius-redis': kind('Mercurius, Redis', 'peers/mercurius.js redis'),
   ceiling: kind('Ceiling', 'peers/ceiling.js'),
@@ -40,10 +39,6 @@ export const SUBJECTS = {
   'blog-tables': kind('prisma-extension-redis', '--import=tsx peers/blog-apollo.js tables'),
   'blog-mercurius': kind('Mercurius, invalidated by hand', '--import=tsx peers/blog-mercurius.js'),
   'blog-pool': kind('Frescor, the three lines', '--import=tsx bench/servers/blog.js pool'),
-  'blog-unfollowed': kind(
-    'The same, with nothing cacheable',
-    '--import=tsx bench/servers/blog.js pool',
-  ),
   'blog-responses': kind(
     'Frescor, `defaultMaxAge` and the handler',
     '--import=tsx bench/servers/blog.js responses',
@@ -59,9 +54,8 @@ export const isFrescor = (name: SubjectName) => !SUBJECTS[name].command?.include
 
 export interface SubjectOptions extends Pick<FrescorOptions, 'env' | 'nodeArgs' | 'checkout'> {
   replicas?: number;
-  /** What a network adds to each round trip. */
+  /** What a network adds to each round trip to Redis. */
   redisDelayMs?: number;
-  postgresDelayMs?: number;
 }
 
 /** Frescor as it ships, but for the rate limits, which are there to refuse a load like this one. */
@@ -89,21 +83,16 @@ export async function startSubject(
   async function stop() {
     for (const stopPart of stops.splice(0).reverse()) await stopPart();
   }
-  async function delayed(url: string, delayMs: number | undefined) {
-    if (!delayMs) return url;
-    const proxy = await startProxy(url);
-    stops.push(() => proxy.stop());
-    proxy.delay(delayMs);
-    return proxy.url;
-  }
 
   const redis = await startRedis();
   stops.push(() => redis.stop());
-  const env = {
-    DATABASE_URL: await delayed(databaseUrl, options.postgresDelayMs),
-    REDIS_URL: await delayed(redis.url, options.redisDelayMs),
-    ...options.env,
-  };
+  const env = { DATABASE_URL: databaseUrl, REDIS_URL: redis.url, ...options.env };
+  if (options.redisDelayMs) {
+    const proxy = await startProxy(redis.url);
+    stops.push(() => proxy.stop());
+    proxy.delay(options.redisDelayMs);
+    env.REDIS_URL = proxy.url;
+  }
   async function startOne() {
     const { command } = SUBJECTS[name];
     const starting = command ? startScript(command, env, options) : startFrescor(env, options);
@@ -125,6 +114,7 @@ export async function startSubject(
     databaseUrl,
     port: first.port,
     pid: first.pid,
+    pids: servers.map(({ pid }) => pid),
     ports: servers.map(({ port }) => port),
     logs: () => servers.map((server) => server.logs()).join(''),
     cpuSeconds: () => servers.reduce((sum, { pid }) => sum + cpuSeconds(pid), 0),

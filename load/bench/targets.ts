@@ -15,7 +15,7 @@ interface Target {
   subject?: SubjectName;
 }
 
-const IN_MEMORY: SubjectName[] = ['apollo-memory', 'yoga-memory', 'mercurius-memory'];
+const IN_MEMORY: SubjectName[] = ['apollo-memory', 'mercurius-memory'];
 const WARM = { event: 3.5, listing: 4.5, feed: 4.5 };
 
 const TARGETS: Target[] = [
@@ -63,7 +63,7 @@ const TARGETS: Target[] = [
   { row: 'blog-far', subject: 'blog-pool', goal: 3, against: ['blog'] },
   { row: 'blog-mix', subject: 'blog-responses', goal: 10, against: ['blog'] },
   { row: 'blog-mix', subject: 'blog-responses', goal: 2, against: ['blog-mercurius'] },
-  { row: 'blog-mix', subject: 'blog-unfollowed', goal: 0.9, against: ['blog'] },
+  { row: 'blog-unfollowed', subject: 'blog-pool', goal: 0.9, against: ['blog'] },
   { row: 'blog-new', subject: 'blog-pool', goal: 0.9, against: ['blog'] },
 
   ...['hosts-event', 'hosts-listing', 'hosts-feed'].flatMap((row): Target[] => [

@@ -10,8 +10,8 @@ import { isFrescor, type Subject, type SubjectName } from './subjects.js';
 
 export const CONNECTIONS = 64;
 /** A new process needs this long to finish compiling, on the one core that it has. */
-const FIRST_WARM_UP_SECONDS = 4;
-const WARM_UP_SECONDS = 0.6;
+const FIRST_WARM_UP = { seconds: 4, orRequests: 30_000 };
+const WARM_UP_SECONDS = 0.4;
 
 export type Turn = Partial<Record<Figure, number>>;
 
@@ -64,6 +64,21 @@ export function expectHits(samples: Samples, expected: 'all' | 'none') {
 
 const warmed = new WeakSet<Subject>();
 
+async function warmUp(player: Player) {
+  const isNew = !warmed.has(player.subject);
+  warmed.add(player.subject);
+  if (!isNew || player.warmUpSeconds)
+    return void (await player.play(player.warmUpSeconds ?? WARM_UP_SECONDS));
+  let requests = 0;
+  for (
+    let second = 0;
+    second < FIRST_WARM_UP.seconds && requests < FIRST_WARM_UP.orRequests;
+    second++
+  ) {
+    requests += (await player.play(1)).perSecond ?? 0;
+  }
+}
+
 /** Warms each server up and then times it. One that fails drops out, with no figures. */
 export async function takeTurns(
   stage: Stage,
@@ -84,11 +99,7 @@ export async function takeTurns(
   for (const name of names) {
     await stage.attempt(`${row}: ${name}`, async () => players.set(await enter(name), []));
   }
-  await forEachPlayer(async (player) => {
-    const usual = warmed.has(player.subject) ? WARM_UP_SECONDS : FIRST_WARM_UP_SECONDS;
-    await player.play(player.warmUpSeconds ?? usual);
-    warmed.add(player.subject);
-  });
+  await forEachPlayer(warmUp);
 
   async function playRounds() {
     for (let round = 0; round < rounds; round++) {

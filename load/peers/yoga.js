@@ -1,11 +1,10 @@
-// GraphQL Yoga with its response cache and JIT. Its argument is the store: memory or redis.
+// GraphQL Yoga with its in-memory response cache and JIT.
 import { hash } from 'node:crypto';
 import { useGraphQlJit } from '@envelop/graphql-jit';
-import { createRedisCache } from '@envelop/response-cache-redis';
 import { createInMemoryCache, useResponseCache } from '@graphql-yoga/plugin-response-cache';
 import { createYoga } from 'graphql-yoga';
 import { listen, YOGA_OPTIONS } from './mount.js';
-import { connectRedis, createContext, MEMORY_ENTRIES, schema, sessionOf, store } from './shared.js';
+import { createContext, MEMORY_ENTRIES, schema, sessionOf } from './shared.js';
 
 const yoga = createYoga({
   ...YOGA_OPTIONS,
@@ -24,10 +23,7 @@ const yoga = createYoga({
       // The default key is hashed through WebCrypto, which is slow on Node.
       buildResponseCacheKey: ({ documentString, variableValues, sessionId }) =>
         hash('sha1', `${documentString}|${JSON.stringify(variableValues)}|${sessionId}`),
-      cache:
-        store === 'redis'
-          ? createRedisCache({ redis: connectRedis() })
-          : createInMemoryCache({ max: MEMORY_ENTRIES }),
+      cache: createInMemoryCache({ max: MEMORY_ENTRIES }),
     }),
   ],
 });

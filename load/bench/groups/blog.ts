@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { createBlogDatabase, follow } from '../../../tools/blog-database.js';
 import { query, startPostgres, type Postgres } from '../../../tools/postgres.js';
+import { startProxy, type FaultProxy } from '../../../tools/proxy.js';
 import {
   blogMix,
   blogSamples,
@@ -11,36 +12,36 @@ import {
   readPost,
   SECRET,
 } from '../blog-traffic.js';
+import { onBothCores } from '../cores.js';
 import { POSTGRES_SETTINGS } from '../dataset.js';
 import { drive, type Call } from '../driver.js';
 import { ask } from '../requests.js';
 import type { Row, Stage } from '../stage.js';
 import { isFrescor, type Subject, type SubjectName } from '../subjects.js';
 import { rotating } from '../traffic.js';
-import { CONNECTIONS, measure, takeTurns, type Player } from '../turns.js';
+import { CONNECTIONS, measure, takeTurns } from '../turns.js';
 
 const HOTTEST_POSTS = 100;
 /** These servers are slower, so a turn is longer, to hold enough requests. */
-const TURN_FACTOR = 2;
+const TURN_FACTOR = 3;
 
 let postgres: Promise<Postgres> | undefined;
-const databases = new Map<string, Promise<string>>();
+const databases = new Map<SubjectName, Promise<{ url: string; proxy: FaultProxy }>>();
 
 async function createDatabaseFor(name: SubjectName) {
   postgres ??= startPostgres({ durable: true, settings: POSTGRES_SETTINGS });
   const url = await createBlogDatabase(await postgres);
-  if (name === 'blog-unfollowed') {
-    await query(url, 'CREATE TABLE unread (id int PRIMARY KEY)');
-    await follow(url, ['unread']);
-  } else if (isFrescor(name)) await follow(url);
-  return url;
+  if (isFrescor(name)) await follow(url);
+  return { url, proxy: await startProxy(url) };
 }
 
+/** Postgres is behind a proxy in every row, so that the same warm servers can play them all. */
 async function start(stage: Stage, name: SubjectName, postgresDelayMs = 0) {
-  const key = `${name} ${postgresDelayMs}`;
-  const url = databases.get(key) ?? createDatabaseFor(name);
-  databases.set(key, url);
-  return stage.start(name, await url, { replicas: 2, postgresDelayMs, env: { SECRET } });
+  const database = databases.get(name) ?? createDatabaseFor(name);
+  databases.set(name, database);
+  const { url, proxy } = await database;
+  proxy.delay(postgresDelayMs);
+  return stage.start(name, url, { replicas: 2, env: { SECRET, DATABASE_URL: proxy.url } });
 }
 
 async function checkAnswersAlike({ ports }: Subject, reference: Subject) {
@@ -72,81 +73,72 @@ async function countStale({ name, ports, databaseUrl }: Subject) {
   return { stale };
 }
 
-/** A server that plays the mix again goes on where it left off, and repeats no request. */
 const mixes = new WeakMap<Subject, () => Call>();
 
-function playMix(subject: Subject, seconds: number, connections = CONNECTIONS) {
-  const next = mixes.get(subject) ?? blogMix();
+/**
+ * A new server reads every page and then plays the mix, so that its code is compiled, and its misses
+ * come from writes and new callers. One that has played before goes on where it left off.
+ */
+async function mixOf(subject: Subject, { plan }: Stage) {
+  const known = mixes.get(subject);
+  if (known) return known;
+  const next = blogMix();
   mixes.set(subject, next);
-  return measure(subject, { next, connections, seconds: TURN_FACTOR * seconds });
+  await onBothCores(subject.pids, async () => {
+    const pages = { next: rotating(everyPage), requests: everyPage.length };
+    await drive(subject.ports, { ...pages, connections: CONNECTIONS });
+    await drive(subject.ports, { next, connections: CONNECTIONS, seconds: plan.settle });
+  });
+  return next;
 }
 
-/** The mix starts once every page has been read, so that misses come from writes and new callers. */
-async function mixPlayer({ plan }: Stage, subject: Subject): Promise<Player> {
-  const pages = { next: rotating(everyPage), requests: everyPage.length };
-  await drive(subject.ports, { ...pages, connections: CONNECTIONS });
-  return {
-    subject,
-    warmUpSeconds: plan.settle / 2 / TURN_FACTOR,
-    play: (seconds) => playMix(subject, seconds),
-    check: () => countStale(subject),
-  };
+interface Variant {
+  postgresDelayMs?: number;
+  connections?: number;
+  /** Runs before the server is warmed. */
+  prepare?: (subject: Subject, stage: Stage) => Promise<void>;
+  /** In place of the mix. */
+  calls?: () => () => Call;
 }
 
-const mix: Row = {
-  title: 'Skewed mix, 1 write in 100',
-  subjects: [
-    'blog-responses',
-    'blog-pool',
-    'blog-unfollowed',
-    'blog',
-    'blog-tables',
-    'blog-mercurius',
-  ],
+const blogRow = (title: string, subjects: SubjectName[], variant: Variant): Row => ({
+  title,
+  subjects,
   run: (stage, names, row) =>
     takeTurns(stage, row, names, async (name) => {
-      const subject = await start(stage, name);
-      await checkAnswersAlike(subject, await start(stage, 'blog'));
-      return mixPlayer(stage, subject);
+      const { postgresDelayMs, connections = CONNECTIONS, prepare, calls } = variant;
+      const subject = await start(stage, name, postgresDelayMs);
+      await prepare?.(subject, stage);
+      const mix = await mixOf(subject, stage);
+      const load = { next: calls?.() ?? mix, connections };
+      const factor = calls || connections < CONNECTIONS ? 1 : TURN_FACTOR;
+      return {
+        subject,
+        warmUpSeconds: calls ? 1.5 : stage.plan.seconds,
+        play: (seconds) => measure(subject, { ...load, seconds: factor * seconds }),
+        check: calls ? undefined : () => countStale(subject),
+      };
     }),
-};
+});
 
-const everyStatementNew: Row = {
-  title: 'Every statement new',
-  subjects: ['blog-pool', 'blog'],
-  run: (stage, names, row) =>
-    takeTurns(stage, row, names, async (name) => {
-      const subject = await start(stage, name);
-      const load = { next: newStatements(), connections: CONNECTIONS };
-      return { subject, play: (seconds) => measure(subject, { ...load, seconds }) };
-    }),
-};
+async function unfollow({ name, databaseUrl }: Subject) {
+  if (isFrescor(name)) await follow(databaseUrl, ['--drop']);
+}
 
-const far: Row = {
-  title: 'The mix, Postgres 2 ms away',
-  subjects: ['blog-pool', 'blog'],
-  async run(stage, names, row) {
-    await stage.clear();
-    return takeTurns(stage, row, names, async (name) => {
-      const subject = await start(stage, name, 2);
-      return mixPlayer(stage, subject);
-    });
-  },
-};
-
-const farAlone: Row = {
-  title: 'The same, one caller a replica',
-  subjects: ['blog-pool', 'blog'],
-  run: (stage, names, row) =>
-    takeTurns(stage, row, names, async (name) => {
-      const subject = await start(stage, name, 2);
-      return { subject, play: (seconds) => playMix(subject, seconds / TURN_FACTOR, 2) };
-    }),
-};
+const PAIR: SubjectName[] = ['blog-pool', 'blog'];
 
 export const BLOG_ROWS = {
-  'blog-mix': mix,
-  'blog-new': everyStatementNew,
-  'blog-far': far,
-  'blog-far-alone': farAlone,
+  // The uncached server is the last to write, so its first answers can judge all the others'.
+  'blog-mix': blogRow(
+    'Skewed mix, 1 write in 100',
+    ['blog-responses', 'blog-pool', 'blog-tables', 'blog-mercurius', 'blog'],
+    { prepare: async (subject, stage) => checkAnswersAlike(subject, await start(stage, 'blog')) },
+  ),
+  'blog-far': blogRow('The mix, Postgres 2 ms away', PAIR, { postgresDelayMs: 2 }),
+  'blog-far-alone': blogRow('The same, one caller a replica', PAIR, {
+    postgresDelayMs: 2,
+    connections: 2,
+  }),
+  'blog-new': blogRow('Every statement new', PAIR, { calls: newStatements }),
+  'blog-unfollowed': blogRow('The mix, with no table followed', PAIR, { prepare: unfollow }),
 };

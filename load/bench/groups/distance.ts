@@ -16,7 +16,7 @@ const READS_A_REPLICA_A_SECOND = 50;
 
 const farHit: Row = {
   title: 'A hit, one at a time',
-  subjects: ['frescor', 'baseline', 'apollo-memory', 'yoga-memory', 'mercurius-memory'],
+  subjects: ['frescor', 'baseline', 'apollo-memory', 'mercurius-memory'],
   run: (stage, names, row) =>
     takeTurns(stage, row, names, async (name) =>
       warmPlayer(await stage.demo(name, isFrescor(name) ? FAR : {}), WARM.event(), 1),

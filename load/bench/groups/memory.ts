@@ -9,7 +9,7 @@ import { changePrice, counting, range, rotating, WARM } from '../traffic.js';
 import { samplesOf } from '../turns.js';
 
 const IDS_A_REQUEST = 10;
-const SECONDS = 12;
+const SECONDS = 10;
 
 /** Reads as many posts as events. The other order is another request, for the same entries. */
 function readBatch(batch: number, order: 'up' | 'down' = 'up'): Request {

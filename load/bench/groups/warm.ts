@@ -21,7 +21,6 @@ const TAIL_EVENTS = 500;
 export const CACHING_PEERS: SubjectName[] = [
   'apollo-redis',
   'yoga-memory',
-  'yoga-redis',
   'mercurius-memory',
   'mercurius-redis',
 ];
