@@ -1,6 +1,5 @@
 import type { ServerResponse } from 'node:http';
 import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
-import { ApolloServerPluginCacheControlDisabled } from '@apollo/server/plugin/disabled';
 import { printSchema, type GraphQLSchema } from 'graphql';
 import type { Pool } from 'pg';
 import type { Cdn } from './cdn/cdn.js';
@@ -13,7 +12,7 @@ import { Engine, type EngineStatus } from './engine/engine.js';
 import { checkTags } from './graphql/check-tags.js';
 import { ContextRoles, type ContextOptions } from './graphql/context/roles.js';
 import { Executor } from './graphql/execution/executor.js';
-import { instrumentSchema } from './graphql/fields/instrument.js';
+import { instrumentMutations, instrumentSchema } from './graphql/fields/instrument.js';
 import { Limits } from './graphql/limits/limits.js';
 import { isServed } from './graphql/loaders/binding.js';
 import { Loader, type AnyLoader } from './graphql/loaders/loader.js';
@@ -34,6 +33,7 @@ import { startWarming } from './graphql/warming.js';
 import { Gateway } from './hosts/apollo/gateway.js';
 import { PersistedQueries } from './hosts/apollo/persisted-queries.js';
 import { createPlugin } from './hosts/apollo/plugin.js';
+import { CACHE_CONTROL_DISABLED } from './hosts/apollo/stand-ins.js';
 import { Handler, type HandlerOptions } from './hosts/http/handler.js';
 import type { Incoming } from './hosts/http/incoming.js';
 import { createCdn, createMonitor } from './listeners.js';
@@ -159,7 +159,7 @@ export class Cache<Context extends object> {
       ...this.limits.apolloOptions(),
       persistedQueries: { cache: this.persistedQueries },
       gateway: this.gateway.option(),
-      plugins: [this.plugin, ApolloServerPluginCacheControlDisabled(), ...plugins],
+      plugins: [this.plugin, CACHE_CONTROL_DISABLED, ...plugins],
     };
   }
 
@@ -252,6 +252,24 @@ export class Cache<Context extends object> {
       throw error;
     });
     await this.started;
+  }
+
+  /**
+   * @internal For a host that is given a schema with each request. Two may be in use at once, as
+   * with one for each tenant, and no key tells their values apart. So only the first is cached.
+   */
+  async serves(schema: GraphQLSchema): Promise<boolean> {
+    const first = this.plan?.schema ?? schema;
+    if (schema !== first && !this.instrumented.has(schema)) {
+      this.instrumented.add(schema);
+      instrumentMutations(this.operations, planSchema(schema));
+      this.operations.mistakes.report({
+        coordinate: 'A second schema',
+        message: 'is not cached; give every server the same schema object, or its own cache',
+      });
+    }
+    await this.start(first);
+    return schema === first;
   }
 
   async stop(): Promise<void> {

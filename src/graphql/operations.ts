@@ -32,7 +32,8 @@ export interface HostRequest extends Omit<OperationRequest, 'kind' | 'plan'> {
   readonly definition: OperationDefinitionNode;
 }
 
-const NEVER_ADMITTED: Admission = { unsynced: true, redisTicks: 0 };
+/** An operation with this admission reads from the sources. */
+export const NEVER_ADMITTED: Admission = { unsynced: true, redisTicks: 0 };
 
 /** Begins operations, and finds the one that a context or the running code belongs to. */
 export class Operations implements OperationParts {

@@ -2,6 +2,7 @@ import type { GraphQLSchema } from 'graphql';
 import type { Clock } from '../common/clock.js';
 import type { Logger } from '../common/logger.js';
 import type { Operation } from '../graphql/operation.js';
+import type { Outcome } from '../engine/read-set.js';
 import type { Operations } from '../graphql/operations.js';
 import type { ResponseCache } from '../graphql/responses.js';
 import type { Validity } from '../graphql/validity.js';
@@ -27,16 +28,33 @@ export interface HttpCaching {
   keysOf(validity: Validity): string;
 }
 
+/** A cache, as `createCache` returns it. */
+export interface Hosted {
+  start(schema: GraphQLSchema): Promise<void>;
+  stop(): Promise<void>;
+}
+
 /** All that a host knows of the cache. */
-export interface HostParts {
+export interface HostParts extends Hosted {
   readonly operations: Operations;
   readonly responses: ResponseCache;
   readonly caching: HttpCaching;
   readonly clock: Clock;
   readonly logger: Logger;
-  start(schema: GraphQLSchema): Promise<void>;
-  stop(): Promise<void>;
+  /** Starts the cache if need be, and says whether requests on this schema may be cached. */
+  serves(schema: GraphQLSchema): Promise<boolean>;
 }
+
+export function partsOf(cache: Hosted): HostParts {
+  if ('operations' in Object(cache)) return cache as HostParts;
+  throw new TypeError('Expected the cache that createCache returns.');
+}
+
+const BEST_TO_WORST: Outcome[] = ['HIT', 'STALE', 'BYPASS', 'MISS'];
+
+/** The operations of a batch share one `X-Cache` header. */
+export const worstOf = (outcomes: readonly (string | undefined)[]): Outcome =>
+  BEST_TO_WORST.findLast((one) => outcomes.includes(one)) ?? 'BYPASS';
 
 /** Fastly ignores `no-store`, and would keep the response for its default lifetime. */
 export const NEVER_KEEP = 'private, no-store';

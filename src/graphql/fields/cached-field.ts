@@ -52,9 +52,10 @@ export class CachedField {
 
   /** Undefined for a field with no lifetime of its own, or one that a loader serves. */
   static of(parts: OperationParts, field: FieldPlan): CachedField | undefined {
-    const { hasResolver, inherits, defaulted, served, policy } = field;
+    const { hasResolver, inherits, defaulted, served, policy, entities } = field;
     const isCached = hasResolver && !inherits && !defaulted && !served && policy.maxAge > 0;
-    return isCached ? new CachedField(parts, field) : undefined;
+    // A router's batches differ from one request to the next, so a copy of one would go unused.
+    return isCached && !entities ? new CachedField(parts, field) : undefined;
   }
 
   mayServe({ kind, usesCache, use, readSet }: Operation, scope: FieldScope): boolean {

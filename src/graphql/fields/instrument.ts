@@ -5,7 +5,7 @@ import type { Operations } from '../operations.js';
 import { tagFiller } from '../policy/field-tags.js';
 import { locationOf } from '../policy/mistakes.js';
 import { isWrapped, type FieldPlan, type SchemaPlan } from '../policy/plan.js';
-import { policyBySelection } from '../policy/selection.js';
+import { policyBySelection, policyOfEntities } from '../policy/selection.js';
 import { CachedField } from './cached-field.js';
 import type { FieldScope } from './scope.js';
 import type { Resolver } from './scopes.js';
@@ -17,8 +17,23 @@ export function instrumentSchema(operations: Operations, plan: SchemaPlan): void
   for (const [name, value] of plan.enumObjects) codec.addConstant(name, value);
   watchScalars(plan.schema);
   for (const field of plan.fields.values()) {
-    if (isWrapped(field)) field.field.resolve = wrap(operations, plan, field);
+    if (isWrapped(field)) install(operations, plan, field);
   }
+}
+
+/** For a schema that is not cached, so that its mutations still settle and invalidate. */
+export function instrumentMutations(operations: Operations, plan: SchemaPlan): void {
+  for (const field of plan.fields.values()) {
+    // Schemas can share a type, whose fields are then wrapped already.
+    const isNew = !wrappers.has(field.field.resolve ?? defaultFieldResolver);
+    if (field.writes && isNew && isWrapped(field)) install(operations, plan, field);
+  }
+}
+
+const wrappers = new WeakSet<Resolver>();
+
+function install(operations: Operations, plan: SchemaPlan, field: FieldPlan): void {
+  wrappers.add((field.field.resolve = wrap(operations, plan, field)));
 }
 
 function wrap(operations: Operations, plan: SchemaPlan, field: FieldPlan): Resolver {
@@ -59,7 +74,10 @@ function wrap(operations: Operations, plan: SchemaPlan, field: FieldPlan): Resol
     }
 
     const { fields } = operation;
-    const scope = fields.enter(field, selectedPolicy?.(info) ?? field.policy, info.fieldNodes[0]);
+    const policy = selectedPolicy?.(info) ?? field.policy;
+    const entities = field.entities && policyOfEntities(field.entities, args, policy);
+    const scope = fields.enter(field, entities?.policy ?? policy, info.fieldNodes[0]);
+    if (entities?.private) scope.setCacheHint({ scope: 'PRIVATE' });
     (info as { cacheControl?: unknown }).cacheControl = scope;
     if (field.writes && operation.writes) {
       const call = () => fields.call(scope, resolve, parent, args, info);

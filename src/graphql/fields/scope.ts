@@ -73,8 +73,12 @@ export class FieldScope {
     };
   }
 
-  cacheHintFromType(this: void, type: GraphQLCompositeType): DynamicHint {
-    const { maxAge, scope } = hintOf(type, undefined);
-    return { maxAge, scope };
+  get cacheHintFromType() {
+    return (type: GraphQLCompositeType): DynamicHint => {
+      // A subgraph asks so as to restrict `_entities`, which has its types' policies already.
+      if (this.field.entities) return {};
+      const { maxAge, scope } = hintOf(type, undefined);
+      return { maxAge, scope };
+    };
   }
 }

@@ -3,7 +3,7 @@ import { retentionOf, type Policy } from '../../engine/entry.js';
 import type { FieldScope } from '../fields/scope.js';
 import { locationOf, type Mistake } from '../policy/mistakes.js';
 import type { FieldPlan, SchemaPlan } from '../policy/plan.js';
-import { policyOfHeldRows } from '../policy/selection.js';
+import { policyOfHeldRows, strictestOf } from '../policy/selection.js';
 
 export const UNCACHED: Policy = { label: '', maxAge: 0, staleWhileRevalidate: 0, staleIfError: 0 };
 
@@ -64,7 +64,11 @@ export class Binding {
 
   policyIn(scope: FieldScope): Policy {
     if (this.follows(scope)) return scope.policy;
-    const policy = this.holders.get(scope.field) ?? this.fallback ?? UNCACHED;
+    const held = this.holders.get(scope.field);
+    // Entities are rows themselves, so the scope knows which of their properties are selected.
+    if (held && this.fallback && scope.field.entities)
+      return strictestOf(this.fallback, scope.policy);
+    const policy = held ?? this.fallback ?? UNCACHED;
     // A hint that the resolver has set holds for all that it loads.
     const isTightened = scope.policy !== scope.declared && scope.policy.maxAge < policy.maxAge;
     return isTightened ? scope.policy : policy;

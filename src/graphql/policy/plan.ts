@@ -15,6 +15,7 @@ import { parseTagTemplate, type TagTemplate } from '../../common/tags.js';
 import { faultOfNames } from './field-tags.js';
 import {
   directiveArguments,
+  DURATIONS,
   faultOf,
   hintOf,
   type Definition,
@@ -45,6 +46,8 @@ export interface FieldPlan {
   served: boolean;
   /** Nothing emits one of its tags, so it is not cached. */
   hasDeadTag: boolean;
+  /** For a subgraph's `_entities`: the field as it would be if it returned each type alone. */
+  readonly entities?: ReadonlyMap<string, FieldPlan>;
 }
 
 export interface PlanOptions {
@@ -60,6 +63,7 @@ export const isWrapped = ({ hasResolver, tags, invalidates }: FieldPlan): boolea
 
 export interface SchemaPlan {
   readonly schema: GraphQLSchema;
+  readonly isSubgraph: boolean;
   readonly fields: Map<string, FieldPlan>;
   /** The policy of every field and composite type, by coordinate. */
   readonly policies: Map<string, Policy>;
@@ -77,6 +81,7 @@ export function planSchema(
 ): SchemaPlan {
   const plan: SchemaPlan = {
     schema,
+    isSubgraph: '_service' in (schema.getQueryType()?.getFields() ?? {}),
     fields: new Map(),
     policies: new Map(),
     privateCoordinates: new Set(),
@@ -163,6 +168,7 @@ export function planSchema(
     }
   }
 
+  if (!overrides[ENTITIES]) planEntities(plan, typeHints, defaultMaxAge);
   inheritPolicies(plan);
   markWriters(plan);
   for (const {
@@ -184,6 +190,7 @@ export function planSchema(
   return plan;
 }
 
+const ENTITIES = 'Query._entities';
 const UNKNOWN_OVERRIDE = 'an override names it, but the schema has no such type or field';
 
 /** A field's hint replaces its type's. Behind an interface or union, the strictest member holds. */
@@ -199,6 +206,33 @@ function combine(field: Hint, type: Hint, members: Hint[]): Hint {
     staleWhileRevalidate: field.staleWhileRevalidate ?? windowsFrom.staleWhileRevalidate,
     staleIfError: field.staleIfError ?? windowsFrom.staleIfError,
   };
+}
+
+/** `_entities` takes no hint. Each call has the policy of the types that it asks for. */
+function planEntities(plan: SchemaPlan, hints: Map<GraphQLNamedType, Hint>, defaultMaxAge: number) {
+  const { schema, fields, privateCoordinates } = plan;
+  const field = fields.get(ENTITIES);
+  if (!field || !isAbstractType(field.returns)) return;
+  const objects = schema.getPossibleTypes(field.returns);
+  const entities = new Map<string, FieldPlan>();
+  for (const returns of [...objects, ...objects.flatMap((type) => type.getInterfaces())]) {
+    const members = isAbstractType(returns) ? schema.getPossibleTypes(returns) : [];
+    const hint = combine(
+      {},
+      hints.get(returns) ?? {},
+      members.map((one) => hints.get(one) ?? {}),
+    );
+    const defaulted = hint.maxAge === undefined && defaultMaxAge > 0;
+    const policy = policyOf(returns.name, { ...hint, maxAge: hint.maxAge ?? defaultMaxAge });
+    const isPrivate = hint.scope === 'PRIVATE';
+    entities.set(returns.name, { ...field, returns, policy, defaulted, private: isPrivate });
+  }
+  const longest = (name: (typeof DURATIONS)[number]) =>
+    Math.max(0, ...[...entities.values()].map(({ policy }) => policy[name] / 1000));
+  const loosest = Object.fromEntries(DURATIONS.map((name) => [name, longest(name)]));
+  const policy = policyOf(field.coordinate, loosest);
+  fields.set(field.coordinate, { ...field, policy, defaulted: false, private: false, entities });
+  privateCoordinates.delete(field.coordinate);
 }
 
 function enumObjectsOf(schema: GraphQLSchema): Map<string, unknown> {
@@ -243,6 +277,7 @@ export function reachableFields(
 function inheritPolicies(plan: SchemaPlan): void {
   const shortestFirst = [...reachableFields(plan)]
     .filter((field) => !field.inherits)
+    .flatMap((field) => [...(field.entities?.values() ?? [field])])
     .sort((one, other) => one.policy.maxAge - other.policy.maxAge);
   const assigned = new Set<FieldPlan>();
   const passDown = (parent: FieldPlan) => {

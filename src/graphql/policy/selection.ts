@@ -29,6 +29,21 @@ export function strictestOf(one: Policy, other: Policy): Policy {
   return [one, other].find((policy) => isSameLifetime(policy, strictest)) ?? strictest;
 }
 
+/** `_entities` is as strict as the types that this call asks for. */
+export function policyOfEntities(
+  entities: ReadonlyMap<string, FieldPlan>,
+  { representations }: { representations?: ({ __typename?: string } | null)[] },
+  policy: Policy,
+): { policy: Policy; private: boolean } {
+  let isPrivate = false;
+  for (const name of new Set(representations?.map((one) => one?.__typename))) {
+    const entity = entities.get(name ?? '');
+    policy = strictestOf(entity?.policy ?? { ...policy, maxAge: 0 }, policy);
+    isPrivate ||= !entity || entity.private || entity.defaulted;
+  }
+  return { policy, private: isPrivate };
+}
+
 export const isSameLifetime = (one: Policy, other: Policy): boolean =>
   one.maxAge === other.maxAge &&
   one.staleWhileRevalidate === other.staleWhileRevalidate &&

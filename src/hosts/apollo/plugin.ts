@@ -9,11 +9,11 @@ import type {
 } from '@apollo/server';
 import { GraphQLError, parse, type DocumentNode, type OperationDefinitionNode } from 'graphql';
 import { copyTree } from '../../common/plain-tree.js';
-import type { Outcome } from '../../engine/read-set.js';
 import type { Admission } from '../../freshness/admission.js';
 import type { Operation } from '../../graphql/operation.js';
 import type { KeptResponse } from '../../graphql/responses.js';
-import type { HostParts } from '../host.js';
+import { cacheControlForRouter, TRACE_HEADER } from '../federation.js';
+import { worstOf, type HostParts } from '../host.js';
 import { dataKeyOf, dataToKeep, type Data } from '../kept-data.js';
 import type { Gateway } from './gateway.js';
 import { takeHandoff, type Handoff } from './handoff.js';
@@ -23,7 +23,6 @@ export interface ApolloParts extends HostParts {
   readonly gateway: Gateway | undefined;
 }
 
-const BEST_TO_WORST: Outcome[] = ['HIT', 'STALE', 'BYPASS', 'MISS'];
 const [CHEAPEST_QUERY] = parse('{ __typename }').definitions as [OperationDefinitionNode];
 
 /** Whether the app set this header. Apollo's own would let a browser keep what cannot be purged. */
@@ -81,8 +80,7 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
       authorization: headers?.get('authorization'),
       cookie: headers?.get('cookie'),
     };
-    // A router that asks for a trace wants the time of each resolver.
-    const timed = this.traced || headers?.has('apollo-federation-include-trace');
+    const timed = this.traced || headers?.has(TRACE_HEADER);
     const mayKeep = definition.operation === 'query' && !handoff?.keepsBytes && !timed;
     const key = mayKeep
       ? dataKeyOf(requestContext.queryHash, request.operationName, request.variables)
@@ -127,14 +125,12 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
     const validity = succeeded ? (kept ?? operation)?.validity : undefined;
     if (handoff) return void Object.assign(handoff, { operation, outcome, validity });
 
-    // The operations of a batch share their headers.
-    const outcomes = [outcome ?? 'BYPASS', http.headers.get('x-cache')];
-    http.headers.set('x-cache', BEST_TO_WORST.findLast((one) => outcomes.includes(one)) ?? '');
+    http.headers.set('x-cache', worstOf([outcome ?? 'BYPASS', http.headers.get('x-cache')]));
     if (!isOwnCacheControl(http.headers.get('cache-control'))) {
-      const headers = caching.headers(
-        requestIsBatched ? undefined : validity,
-        request.http?.method,
-      );
+      const own = requestIsBatched ? undefined : validity;
+      const method = request.http?.method;
+      const forRouter = cacheControlForRouter(this.parts, own, method);
+      const headers = forRouter ? { 'cache-control': forRouter } : caching.headers(own, method);
       for (const [name, value] of Object.entries(headers)) http.headers.set(name, value);
     }
     if (operation?.writes) settleLast(response, operation);

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { HeaderMap, type ApolloServer, type ApolloServerPlugin } from '@apollo/server';
+import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
 import { isThenable } from '../../common/thenable.js';
 import { asError } from '../../engine/source.js';
 import type { Admission } from '../../freshness/admission.js';
@@ -9,10 +9,13 @@ import { copyContext } from '../../graphql/context/watch.js';
 import type { Limits } from '../../graphql/limits/limits.js';
 import { Refusal } from '../../graphql/limits/refusal.js';
 import type { Operation } from '../../graphql/operation.js';
+import type { Validity } from '../../graphql/validity.js';
 import { withHandoff, type Handoff } from '../apollo/handoff.js';
 import type { PersistedQueries } from '../apollo/persisted-queries.js';
 import { isOwnCacheControl, type ApolloParts } from '../apollo/plugin.js';
 import { settingsOf, type ApolloSettings } from '../apollo/settings.js';
+import { createHeaderMap } from '../apollo/stand-ins.js';
+import { cacheControlForRouter, TRACE_HEADER } from '../federation.js';
 import { Envelopes, type Envelope } from './envelopes.js';
 import {
   hasJsonType,
@@ -116,12 +119,15 @@ export class Handler<Context extends object, Request extends Incoming> {
     const { operations, responses, caching, clock } = this.parts;
     const { request, response, payload } = arrival;
     const { listener } = operations;
-    const traced = listener?.wantsTrace((name) => request.headers[name]?.toString());
+    const traced =
+      TRACE_HEADER in request.headers ||
+      listener?.wantsTrace((name) => request.headers[name]?.toString());
     const envelope = traced ? undefined : this.envelopes.find(request);
     if (envelope && !admission.unsynced) {
       const now = clock.now();
       const kept = responses.find<Body>(envelope.mark + payload, context, request.headers, now);
       if (kept) {
+        this.informRouter(response, kept.validity);
         sendHit(caching, response, kept, now);
         listener?.hit(kept.usage, arrival.arrivedAt);
         return undefined;
@@ -172,6 +178,7 @@ export class Handler<Context extends object, Request extends Incoming> {
     const own = bodyOf(isThenable(text) ? await text : text, envelope.contentType);
     const sent = this.keep(exchange, envelope, operation, own);
     if (admission.unsynced) noteFailure(this.parts.caching, exchange.response, operation);
+    this.informRouter(exchange.response, operation.validity);
     send(this.parts, exchange.response, sent, operation.validity, operation.outcome);
   }
 
@@ -181,7 +188,8 @@ export class Handler<Context extends object, Request extends Incoming> {
     executed?: Pick<Handoff, 'operation' | 'result'>,
   ) {
     const { request, response, admission, arrivedAt } = exchange;
-    const keepsBytes = this.options.hitsSkipPlugins || !this.settings().hasOtherHooks;
+    const skipsApollo = this.options.hitsSkipPlugins || !this.settings().hasOtherHooks;
+    const keepsBytes = skipsApollo && !(TRACE_HEADER in request.headers);
     const handoff: Handoff = { admission, arrivedAt, keepsBytes, ...executed };
     const context = copyContext(exchange.context);
     const reply = await this.askApollo(request, response, body, async () =>
@@ -207,7 +215,13 @@ export class Handler<Context extends object, Request extends Incoming> {
     if (envelope && validity && operation && !ownHeader) {
       sent = this.keep(exchange, envelope, operation, sent);
     }
+    this.informRouter(response, validity);
     send(this.parts, response, sent, validity, outcome, status);
+  }
+
+  private informRouter(response: ServerResponse, validity: Validity | undefined): void {
+    const value = cacheControlForRouter(this.parts, validity, response.req.method);
+    if (value && !response.hasHeader('cache-control')) response.setHeader('cache-control', value);
   }
 
   private async askApollo(
@@ -216,7 +230,7 @@ export class Handler<Context extends object, Request extends Incoming> {
     body: unknown,
     context: () => Promise<Context>,
   ) {
-    const headers = new HeaderMap();
+    const headers = createHeaderMap();
     for (const [name, value] of Object.entries(request.headers)) {
       if (value !== undefined) headers.set(name, [value].flat().join(', '));
     }

@@ -1,0 +1,118 @@
+import type { IncomingMessage } from 'node:http';
+import { execute as plainExecute, type GraphQLSchema } from 'graphql';
+import { Execution, type Execute } from './execution.js';
+import { partsOf, worstOf, type Hosted } from './host.js';
+
+export interface EnvelopOptions {
+  /** Answers hits even though a plugin listed earlier wraps or replaces `execute`, and is skipped. */
+  hitsSkipPlugins?: boolean;
+}
+
+/** Fits the `plugins` of GraphQL Yoga and of Envelop, and needs the types of neither. */
+export interface EnvelopPlugin {
+  onPluginInit(payload: { plugins: object[] }): void;
+  onSchemaChange(payload: { schema: GraphQLSchema }): void;
+  onDispose(): Promise<void>;
+}
+
+interface Executing {
+  readonly args: { readonly contextValue: { readonly request?: Partial<Request> } };
+  readonly executeFn: Execute;
+  readonly setExecuteFn: (execute: Execute) => void;
+  readonly subscribeFn: Execute;
+  readonly setSubscribeFn: (subscribe: Execute) => void;
+}
+
+const WRAPPED =
+  'A plugin listed before useFrescor wraps or replaces execute, and a hit would skip it, so responses are not kept. List useFrescor first, or pass hitsSkipPlugins.';
+const REPLACED =
+  'A plugin listed after useFrescor replaces execute, so nothing is cached. Remove it, or list it first and pass hitsSkipPlugins.';
+const MAX_READ_AHEAD_BYTES = 64 * 1024;
+
+/**
+ * The plugin for GraphQL Yoga and Envelop. A kept response takes the place of execution alone, so
+ * every other plugin still sees the request, and can refuse it.
+ */
+export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): EnvelopPlugin {
+  const parts = partsOf(cache);
+  const byContext = new WeakMap<object, Execution>();
+  const byRequest = new WeakMap<object, Execution[]>();
+  let firstSchema: GraphQLSchema | undefined;
+  const warned = new Set<string>();
+
+  function warnOnce(message: string): void {
+    if (!warned.has(message)) parts.logger.warn(message);
+    warned.add(message);
+  }
+
+  function wrap(run: Execute, { args: { contextValue } }: Executing, mayKeep: boolean): Execute {
+    const { request } = contextValue;
+    const headers = typeof request?.headers?.get === 'function' ? request.headers : undefined;
+    const header = headers && ((name: string) => headers.get(name) ?? undefined);
+    const execution = new Execution(parts, { mayKeep, ownsContext: true, header });
+    byContext.set(contextValue, execution);
+    if (request && header) byRequest.set(request, [...(byRequest.get(request) ?? []), execution]);
+    return (args) => execution.run(run, args);
+  }
+
+  /** Runs after every other plugin, since the app may commit in one of their hooks. */
+  const last = {
+    onExecute({ args }: Executing) {
+      const execution = byContext.get(args.contextValue);
+      return {
+        onExecuteDone({ result }: { result: { data?: unknown } }) {
+          if (result.data && execution?.ran === false) warnOnce(REPLACED);
+          return execution?.settle();
+        },
+      };
+    },
+    onResponse({ request, response }: { request: Request; response: Response }) {
+      const executions = byRequest.get(request);
+      if (!executions) return undefined;
+      response.headers.set('x-cache', worstOf(executions.map(({ outcome }) => outcome)));
+      const settling = executions.flatMap((execution) => execution.settle() ?? []);
+      return settling.length > 0 ? Promise.all(settling) : undefined;
+    },
+  };
+
+  const plugin = {
+    onPluginInit: ({ plugins }: { plugins: object[] }) => void plugins.push(last),
+    onSchemaChange({ schema }: { schema: GraphQLSchema }) {
+      // Other plugins may yet replace it. A mistake in its policy then stops the process.
+      if (!firstSchema) queueMicrotask(() => void parts.serves(firstSchema ?? schema));
+      firstSchema = schema;
+    },
+    onRequestParse: readAhead,
+    onExecute(payload: Executing) {
+      const { executeFn } = payload;
+      const isPlain = executeFn === plainExecute || executeFn.name === 'normalizedExecutor';
+      const mayKeep = isPlain || options.hitsSkipPlugins === true;
+      if (!mayKeep) warnOnce(WRAPPED);
+      payload.setExecuteFn(wrap(executeFn, payload, mayKeep));
+    },
+    onSubscribe: (payload: Executing) =>
+      payload.setSubscribeFn(wrap(payload.subscribeFn, payload, false)),
+    onDispose: () => parts.stop(),
+  };
+  return plugin;
+}
+
+/**
+ * Yoga counts a body's bytes through a stream, which takes twice as long as all the rest of a hit.
+ * Node has already held the body to its Content-Length, and Yoga checks that. So a small one is read
+ * first, which leaves the request as Express's body parser does.
+ */
+function readAhead(payload: { request: Request; serverContext: { req?: IncomingMessage } }) {
+  const { request, serverContext } = payload;
+  const headers = serverContext.req?.headers;
+  const isSmallJson =
+    Number(headers?.['content-length']) <= MAX_READ_AHEAD_BYTES &&
+    request.method === 'POST' &&
+    request.headers.get('content-type')?.startsWith('application/json');
+  if (!isSmallJson || headers?.['content-encoding'] || headers?.['transfer-encoding'])
+    return undefined;
+  const json = Promise.resolve(request.json());
+  const leave = () =>
+    void Object.defineProperties(request, { body: { value: null }, json: { value: () => json } });
+  return json.then(leave, leave);
+}

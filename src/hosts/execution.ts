@@ -1,0 +1,143 @@
+import { hash } from 'node:crypto';
+import {
+  getOperationAST,
+  GraphQLError,
+  print,
+  type DocumentNode,
+  type ExecutionArgs,
+  type ExecutionResult,
+} from 'graphql';
+import { nonce } from '../common/nonce.js';
+import { copyTree } from '../common/plain-tree.js';
+import type { Outcome } from '../engine/read-set.js';
+import { copyContext } from '../graphql/context/watch.js';
+import type { Operation } from '../graphql/operation.js';
+import { NEVER_ADMITTED } from '../graphql/operations.js';
+import type { HostParts } from './host.js';
+import { dataKeyOf, dataToKeep, type Data } from './kept-data.js';
+
+/** @internal */
+export type Result = ExecutionResult | AsyncIterable<ExecutionResult>;
+
+/** @internal */
+export type Execute = (args: ExecutionArgs) => Result | Promise<Result>;
+
+/** @internal */
+export interface ExecutionOptions {
+  /** Whether a kept response may take the place of `execute`. */
+  readonly mayKeep: boolean;
+  /** Whether resolvers must get the host's own context object, and not a copy. */
+  readonly ownsContext: boolean;
+  readonly header?: (name: string) => string | undefined;
+}
+
+const digests = new WeakMap<DocumentNode, string>();
+
+/**
+ * @internal One operation, for a host that lets us wrap its `execute` and `subscribe` functions.
+ * The host calls `run`, and then `settle` before it answers.
+ */
+export class Execution {
+  outcome: Outcome = 'BYPASS';
+  ran = false;
+  private operation: Operation | undefined;
+
+  constructor(
+    private readonly parts: HostParts,
+    private readonly options: ExecutionOptions,
+  ) {}
+
+  async run(execute: Execute, args: ExecutionArgs): Promise<Result> {
+    const { operations, responses, clock } = this.parts;
+    const { mayKeep, ownsContext, header } = this.options;
+    const { schema, document, operationName, variableValues, rootValue } = args;
+    this.ran = true;
+    const arrivedAt = performance.now();
+    const given: unknown = args.contextValue ?? {};
+    const definition = getOperationAST(document, operationName);
+    const isServed = await this.parts.serves(schema);
+    if (!isServed || !definition || typeof given !== 'object' || !given) return execute(args);
+
+    const isQuery = definition.operation === 'query';
+    const admission =
+      isQuery && mayHoldCaller(rootValue) ? NEVER_ADMITTED : await operations.admit();
+    // With no headers to tell them apart, callers who are not yet known must not pass for one guest.
+    const credentials = header
+      ? { authorization: header('authorization'), cookie: header('cookie') }
+      : { authorization: nonce() };
+    const traced = header && operations.listener?.wantsTrace(header);
+    const key =
+      mayKeep && isQuery && !traced
+        ? dataKeyOf(digestOf(document), operationName, variableValues)
+        : undefined;
+    const mayFind = key !== undefined && !admission.unsynced;
+    const kept = mayFind && responses.find<Data>(key, given, credentials, clock.now());
+    if (kept) {
+      this.outcome = 'HIT';
+      operations.listener?.hit(kept.usage, arrivedAt);
+      return { data: copyTree(kept.body) };
+    }
+
+    const context = ownsContext && !operations.of(given) ? given : copyContext(given);
+    const begun = { document, definition, context, credentials, admission, arrivedAt };
+    const operation = (this.operation = operations.begin(begun));
+    let result: Result;
+    try {
+      result = await operation.run(() => execute({ ...args, contextValue: context }));
+    } catch (error) {
+      operation.finish([new GraphQLError(String(error))]);
+      await this.settle();
+      throw error;
+    }
+    if (Symbol.asyncIterator in result) return within(operation, result);
+
+    const { data, errors, extensions } = result;
+    operation.finish(errors);
+    this.outcome = operation.outcome;
+    if (key !== undefined && data && !extensions) {
+      responses.keep(key, operation, false, () => dataToKeep(data));
+    }
+    if (!traced) return result;
+    return { ...result, extensions: { ...extensions, ...operations.listener?.trace(operation) } };
+  }
+
+  /** Undefined unless it was a mutation. */
+  settle(): Promise<void> | undefined {
+    return this.operation?.settle();
+  }
+}
+
+/** No key holds the root value. Yoga's recipe for sockets only carries two functions in it. */
+const mayHoldCaller = (rootValue: unknown) =>
+  rootValue != null && Object.keys(rootValue).sort().join() !== 'execute,subscribe';
+
+/** Not of the client's text: a plugin may have rewritten the document since. */
+function digestOf(document: DocumentNode): string {
+  let digest = digests.get(document);
+  if (!digest) digests.set(document, (digest = hash('sha256', print(document), 'base64url')));
+  return digest;
+}
+
+/**
+ * Resolves a subscription's events, or a response's deferred parts, within their operation. Both
+ * may come long after it began, so they read from the sources.
+ */
+function within(
+  operation: Operation,
+  results: AsyncIterable<ExecutionResult>,
+): AsyncIterableIterator<ExecutionResult> {
+  if (operation.kind !== 'subscription') {
+    operation.readSet.forbidKeeping();
+    operation.finish();
+  }
+  const iterator = results[Symbol.asyncIterator]();
+  // Not a generator, whose `return` would wait for the next event before it unsubscribed.
+  return {
+    next: () => operation.run(() => iterator.next()),
+    return: async (value) => (await iterator.return?.(value)) ?? { done: true, value: undefined },
+    throw: (error: Error) => iterator.throw?.(error) ?? Promise.reject(error),
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  };
+}
