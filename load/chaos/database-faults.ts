@@ -77,6 +77,12 @@ export const DATABASE_FAULTS: Record<string, Scenario> = {
       }),
   },
 
+  malformed: {
+    title: 'Malformed rows in the outbox',
+    run: ({ pool }) =>
+      pool.query(`INSERT INTO frescor_cache.outbox (tags) VALUES ('{NULL}'), ('{}'), ('{""}')`),
+  },
+
   'trigger-dropped': {
     title: 'A trigger dropped, then made again',
     run: (stage) => breakAndMend(stage, 'DROP TRIGGER frescor_update ON events', FOLLOW_EVENTS),

@@ -41,7 +41,7 @@ const FAULT_BOUND_MS = 1000;
 /** Every write and fault so far, against which reads are checked. Times are from one clock. */
 export class History {
   private readonly writes = new Map<Key, Write[]>();
-  private readonly faults: { from: number; to: number }[] = [];
+  private readonly faults: { from: number; to: number; replica?: number }[] = [];
 
   /** A key must have one write in progress at most, so that versions commit in order. */
   add(keys: readonly Key[], write: Write): void {
@@ -52,8 +52,9 @@ export class History {
     }
   }
 
-  addFault(from: number, to: number): void {
-    this.faults.push({ from, to });
+  /** With a `replica`, it loosens the bounds of that one's reads and writes alone. */
+  addFault(from: number, to: number, scope?: { replica: number }): void {
+    this.faults.push({ from, to, ...scope });
   }
 
   check(reads: readonly Read[]): Findings {
@@ -99,10 +100,12 @@ export class History {
   }
 
   private allowedLag(write: Write, read: Read): number {
+    const faults = this.faults.filter(
+      ({ from, to, replica = read.via }) =>
+        from <= read.endedAt && write.sentAt <= to && [read.via, write.via].includes(replica),
+    );
     if (write.via === read.via) return 0;
-    if (this.faults.some(({ from, to }) => from <= read.endedAt && write.sentAt <= to)) {
-      return FAULT_BOUND_MS;
-    }
+    if (faults.length > 0) return FAULT_BOUND_MS;
     return write.via === 'postgres' ? SQL_BOUND_MS : 0;
   }
 }

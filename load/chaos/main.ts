@@ -5,6 +5,7 @@ import { exitOnSignals } from '../../tools/processes.js';
 import { TOPOLOGIES, type TopologyName } from '../../tools/topologies.js';
 import { positive } from '../flags.js';
 import { DATABASE_FAULTS } from './database-faults.js';
+import { LEASE_FAULTS } from './lease-faults.js';
 import { floodMemory } from './memory.js';
 import { OTHER_FAULTS } from './other-faults.js';
 import { REDIS_FAULTS } from './redis-faults.js';
@@ -13,7 +14,7 @@ import { play, type Result, type Scenario } from './scenario.js';
 import { startStack } from './stack.js';
 import { Traffic } from './traffic.js';
 
-const SCENARIOS = { ...REDIS_FAULTS, ...OTHER_FAULTS, ...DATABASE_FAULTS };
+const SCENARIOS = { ...LEASE_FAULTS, ...REDIS_FAULTS, ...OTHER_FAULTS, ...DATABASE_FAULTS };
 const NAMES = ['healthy', ...Object.keys(SCENARIOS), 'memory'];
 const MIN_CHECKED_READS = 1_000_000;
 const WARM_UP_MS = 6000;
@@ -25,6 +26,11 @@ const options = new Command('npm run chaos --')
   .addOption(
     new Option('-s, --scenarios <names...>', 'what to run').choices(NAMES).default(NAMES, 'all'),
   )
+  .addOption(
+    new Option('-t, --topologies <names...>', 'where to run it')
+      .choices(Object.keys(TOPOLOGIES))
+      .default(Object.keys(TOPOLOGIES), 'all'),
+  )
   .option('--healthy <seconds>', 'how long normal load is measured', positive, 15)
   .option('--aftermath <seconds>', 'how long to watch after a Redis fault', positive, 30)
   .option('--keys <count>', 'distinct keys in the memory scenario', positive, 1_000_000)
@@ -33,6 +39,7 @@ const options = new Command('npm run chaos --')
   .addOption(
     new Option('--write', 'put the results in docs/promises.md').conflicts([
       'scenarios',
+      'topologies',
       'healthy',
       'aftermath',
       'keys',
@@ -42,6 +49,7 @@ const options = new Command('npm run chaos --')
   .parse()
   .opts<{
     scenarios: string[];
+    topologies: TopologyName[];
     healthy: number;
     aftermath: number;
     keys: number;
@@ -82,8 +90,10 @@ const chosen = Object.entries(SCENARIOS)
 
 // One stack at a time: it needs a core, and two would measure each other.
 const results: Result[] = [];
-for (const topology of Object.keys(TOPOLOGIES) as TopologyName[]) {
-  const scenarios = chosen.filter((scenario) => (scenario.topology ?? 'standalone') === topology);
+for (const topology of options.topologies) {
+  const scenarios = chosen
+    .filter(({ topologies = ['standalone'] }) => topologies.includes(topology))
+    .map((one) => (one.topologies?.[1] ? { ...one, title: `${one.title}, ${topology}` } : one));
   const baselineOnly = topology === 'standalone' && options.scenarios.includes('healthy');
   if (scenarios.length > 0 || baselineOnly) {
     results.push(...(await playOnOneStack(topology, scenarios)));

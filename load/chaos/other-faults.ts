@@ -22,7 +22,7 @@ async function stallRebuild({ members, traffic }: Stage) {
   return first;
 }
 
-async function kill(stage: Stage, victim: Member) {
+export async function kill(stage: Stage, victim: Member) {
   const killedAt = performance.now();
   stage.excuse(({ via, sentAt }) => via === victim.index && sentAt <= killedAt);
   await victim.kill();

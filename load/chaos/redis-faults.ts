@@ -121,7 +121,7 @@ export const REDIS_FAULTS: Record<string, Scenario> = {
       await master.kill();
       await untilFailedOver(redis);
     },
-    { topology: 'sentinel' },
+    { topologies: ['sentinel'] },
   ),
 
   shard: redisFault(
@@ -131,6 +131,6 @@ export const REDIS_FAULTS: Record<string, Scenario> = {
       await sleep(FAULT_MS);
       await redis.nodes[0].restart();
     },
-    { topology: 'cluster' },
+    { topologies: ['cluster'] },
   ),
 };

@@ -6,19 +6,24 @@ import type { Findings } from './history.js';
 import type { Stack } from './stack.js';
 import type { Request, Traffic } from './traffic.js';
 
+type Check = (requests: Request[]) => string | undefined;
+
 export interface Stage extends Stack {
   readonly traffic: Traffic;
   /** Accepts the failures of these requests, which the scenario itself dooms. */
   excuse(isDoomed: (request: Request) => boolean): void;
+  /** Leaves out of the latencies these requests, which the scenario itself holds up. */
+  exempt(isHeldUp: (request: Request) => boolean): void;
   /** Adds a check to make at the end. It returns what is wrong, if anything is. */
-  finally(check: () => string | undefined): void;
+  finally(check: Check): void;
 }
 
 export interface Scenario {
   readonly title: string;
-  readonly topology?: TopologyName;
-  /** What breaks. With no fault, the bounds of a healthy system apply throughout. */
-  readonly fault?: 'redis' | 'process';
+  /** Standalone, unless it says. */
+  readonly topologies?: readonly TopologyName[];
+  /** What breaks. With none, or only a lease, reads must be as fresh as in a healthy system. */
+  readonly fault?: 'redis' | 'process' | 'lease';
   /** It empties every cache, so the rebuilds of each key are bounded, and not their sum. */
   readonly empties?: boolean;
   /** Causes the trouble, and ends it. */
@@ -63,21 +68,25 @@ export async function play(
   plan: { redisAftermathMs: number; normal?: Result },
 ): Promise<Result> {
   const excuses: ((request: Request) => boolean)[] = [];
-  const checks: (() => string | undefined)[] = [];
-  const excuse = excuses.push.bind(excuses);
+  const exemptions: typeof excuses = [];
+  const checks: Check[] = [];
+  const [excuse, exempt] = [excuses.push.bind(excuses), exemptions.push.bind(exemptions)];
   const isRedisFault = scenario.fault === 'redis';
+  const mustBeQuick = isRedisFault || scenario.fault === 'lease';
   const isBaseline = plan.normal === undefined;
 
   stack.forgetQueries();
   const startedAt = performance.now();
   try {
-    await scenario.run({ ...stack, traffic, excuse, finally: checks.push.bind(checks) });
+    await scenario.run({ ...stack, traffic, excuse, exempt, finally: checks.push.bind(checks) });
     if (scenario.fault) await stack.untilHealthy();
   } catch (error) {
     checks.push(() => String(error));
   }
   const recoveredAt = performance.now();
-  if (scenario.fault) traffic.history.addFault(startedAt, recoveredAt);
+  if (scenario.fault && scenario.fault !== 'lease') {
+    traffic.history.addFault(startedAt, recoveredAt);
+  }
   await traffic.audit();
   await sleep(isRedisFault ? plan.redisAftermathMs : AFTERMATH_MS);
   await traffic.audit();
@@ -88,7 +97,10 @@ export async function play(
   const failed = requests.filter(({ error }) => error);
   const unexcused = failed.filter((request) => !excuses.some((isDoomed) => isDoomed(request)));
   // The calm that follows a fault would dilute its percentile.
-  const { p99Ms, slowestMs } = latencyOf(requests.filter(({ sentAt }) => sentAt <= recoveredAt));
+  const timed = requests.filter(
+    (request) => request.sentAt <= recoveredAt && !exemptions.some((isHeldUp) => isHeldUp(request)),
+  );
+  const { p99Ms, slowestMs } = latencyOf(timed);
   const queries = stack.queries().length;
   const queriesPerMs = queries / elapsedMs;
   const timesNormal = queriesPerMs / (plan.normal?.queriesPerMs ?? queriesPerMs);
@@ -103,10 +115,10 @@ export async function play(
       unexcused.map(({ error }) => error),
     ),
     rate < MIN_REQUESTS_A_SECOND && `only ${rate.toFixed(0)} requests a second were answered`,
-    (isRedisFault || isBaseline) && p99Ms >= MAX_P99_MS && `p99 was ${p99Ms.toFixed(0)} ms`,
-    isRedisFault && addedMs > MAX_ADDED_MS && `a request took ${addedMs.toFixed(0)} ms longer`,
+    (mustBeQuick || isBaseline) && p99Ms >= MAX_P99_MS && `p99 was ${p99Ms.toFixed(0)} ms`,
+    mustBeQuick && addedMs > MAX_ADDED_MS && `a request took ${addedMs.toFixed(0)} ms longer`,
     overloaded && `Postgres got ${timesNormal.toFixed(1)} times its normal queries`,
-    ...checks.map((check) => check()),
+    ...checks.map((check) => check(requests)),
   ].filter((line) => typeof line === 'string');
 
   const counts = { requests: requests.length, failures: failed.length, queries, queriesPerMs };

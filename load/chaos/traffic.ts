@@ -8,6 +8,7 @@ export interface Request {
   readonly via: number;
   readonly sentAt: number;
   readonly ms: number;
+  readonly mutation: boolean;
   readonly error?: string;
 }
 
@@ -202,8 +203,9 @@ export class Traffic {
 
   private async request<Data>(member: Member, operation: Operation, verify?: (data: Data) => void) {
     const sentAt = performance.now();
+    const sent = { via: member.index, sentAt, mutation: operation.query.startsWith('mutation') };
     const record = (error?: string) =>
-      this.requests.push({ via: member.index, sentAt, ms: performance.now() - sentAt, error });
+      this.requests.push({ ...sent, ms: performance.now() - sentAt, error });
     try {
       const answer = await send<Data>(member.process.url, operation);
       verify?.(answer);

@@ -31,6 +31,15 @@ test.each([
   expect(violations(3, 11 + bound)).toEqual([expect.stringContaining('nobody had written')]);
 });
 
+test('a fault of one replica loosens no bound between the others', () => {
+  const history = new History();
+  history.add([1], { version: 1, via: 1, sentAt: 0, ackedAt: 1 });
+  history.add([1], { version: 2, via: 1, sentAt: 9, ackedAt: 10 });
+  history.addFault(5, 20, { replica: 0 });
+  const reads = [0, 2].map((via) => ({ via, sentAt: 11, endedAt: 12, seen: [[1, 1]] as const }));
+  expect(history.check(reads).violations).toEqual([expect.stringContaining('replica 2 showed')]);
+});
+
 test('a replica stays under 500 MB through a flood of distinct keys', async () => {
   const { keys, peaksMb } = await floodMemory(250_000);
   expect(keys).toBe(250_000);
