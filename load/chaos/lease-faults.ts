@@ -7,7 +7,7 @@ import type { Scenario, Stage } from './scenario.js';
 
 const FAULT_MS = 1500;
 /** Too little to count against Redis, and enough for a read to overtake a push. */
-const PUSH_DELAY_MS = 8;
+const PUSH_DELAY_MS = 4;
 const EVERYWHERE = ['standalone', 'cluster', 'sentinel'] as const;
 
 async function findList({ redis }: Stage) {

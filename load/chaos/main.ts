@@ -18,6 +18,7 @@ const SCENARIOS = { ...LEASE_FAULTS, ...REDIS_FAULTS, ...OTHER_FAULTS, ...DATABA
 const NAMES = ['healthy', ...Object.keys(SCENARIOS), 'memory'];
 const MIN_CHECKED_READS = 1_000_000;
 const WARM_UP_MS = 6000;
+const BREATHER_MS = 300;
 
 exitOnSignals();
 
@@ -77,6 +78,8 @@ async function playOnOneStack(topology: TopologyName, scenarios: Scenario[]): Pr
     const verdict = result.broken.join('; ') || 'kept its bounds';
     console.error(`[${process.uptime().toFixed(0)} s] ${result.title}: ${verdict}`);
     results.push(result);
+    // Checking holds up the traffic, and the burst that follows is no part of the next fault.
+    await sleep(BREATHER_MS);
   }
   await traffic.stop();
   if (options.logs) for (const member of stack.members) console.error(member.process.logs());

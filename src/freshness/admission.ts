@@ -11,4 +11,6 @@ export interface Admission {
 export interface MutationOutcome {
   readonly admission: Admission;
   readonly failed: boolean;
+  /** It will settle again before it answers, and can wait for other replicas' leases then. */
+  readonly continues?: boolean;
 }

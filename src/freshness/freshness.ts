@@ -174,7 +174,7 @@ export class Freshness {
    * blind until it can, unless `mutation` shows that there was nothing to see. It never rejects.
    */
   async settle(budget = new RedisBudget(), mutation?: MutationOutcome): Promise<void> {
-    if (!(await this.spread(budget))) this.noteUnfollowed(mutation);
+    if (!(await this.spread(budget, mutation))) this.noteUnfollowed(mutation);
   }
 
   /** Settles, with further tags. They are never lost, and it never rejects. */
@@ -183,7 +183,7 @@ export class Freshness {
     budget = new RedisBudget(),
     mutation?: MutationOutcome,
   ): Promise<void> {
-    const { polled } = await this.spreadTags(tags, budget);
+    const { polled } = await this.spreadTags(tags, budget, mutation);
     if (!polled) this.noteUnfollowed(mutation);
   }
 
@@ -197,11 +197,15 @@ export class Freshness {
     );
   }
 
-  private async spreadTags(tags: readonly string[], budget: RedisBudget) {
+  private async spreadTags(
+    tags: readonly string[],
+    budget: RedisBudget,
+    mutation?: MutationOutcome,
+  ) {
     const { relay, poller } = this;
     const written = (await poller?.write(tags)) ?? true;
     if (!poller || !written) this.acceptTags(tags);
-    const polled = await this.spread(budget);
+    const polled = await this.spread(budget, mutation);
     if (!polled) {
       if (written) this.acceptTags(tags);
       await relay?.reachEveryReplica(budget);
@@ -215,12 +219,12 @@ export class Freshness {
   }
 
   /** Says whether the outbox could be read. */
-  private async spread(budget: RedisBudget): Promise<boolean> {
+  private async spread(budget: RedisBudget, mutation?: MutationOutcome): Promise<boolean> {
     this.quietTurns = 0;
     // One broken connection is no outage, so the first failure is tried again.
     const retry = !this.outboxFailing;
     if (!(await this.sync(budget)) && !(retry && (await this.sync(budget)))) return false;
-    await this.relay?.reachEveryReplica(budget);
+    if (!mutation?.continues) await this.relay?.reachEveryReplica(budget);
     return true;
   }
 

@@ -99,7 +99,8 @@ export class Leases {
     const waits = [this.latest.then(() => true)];
     const { msForLeases } = budget;
     if (msForLeases < LEASE_MS) waits.push(clock.sleep(msForLeases).then(() => false));
-    if (!(await Promise.race(waits))) this.link.fail(new Error('Timed out'));
+    if (!(await Promise.race(waits)))
+      this.link.fail(new Error('Timed out, with a lease still to wait for'));
     budget.leaseMs = Math.min(LEASE_MS, budget.leaseMs + clock.monotonic() - beganAt);
   }
 

@@ -97,7 +97,8 @@ export class Relay {
       await this.leases.renewWith(async (renewal) => {
         await this.log.read(renewal, budget, (records) => {
           this.leases.doubtPushes();
-          this.take(records);
+          if (records === 'gap') this.noteGap();
+          else this.take(records);
         });
         if (this.lossUnexplained) await this.explainLoss(budget);
       });
@@ -173,16 +174,11 @@ export class Relay {
   }
 
   /** Applies other replicas' records. */
-  take(records: readonly LogRecord[] | 'gap'): void {
-    if (records !== 'gap') {
-      for (const record of records) {
-        this.invalidations.drop(record.tags);
-        this.note(record);
-      }
-    } else if (this.outbox) {
-      this.gaps++;
-      this.lossUnexplained = true;
-    } else this.invalidations.dropAll(LOG_LOST);
+  take(records: readonly LogRecord[]): void {
+    for (const record of records) {
+      this.invalidations.drop(record.tags);
+      this.note(record);
+    }
   }
 
   close(): void {
@@ -198,6 +194,17 @@ export class Relay {
     this.invalidations.drop(tagsOf(this.pending));
     if (this.outbox) this.pending.clear();
     this.setState('open', cause);
+  }
+
+  private noteGap(): void {
+    if (this.outbox) {
+      this.gaps++;
+      this.lossUnexplained = true;
+    } else this.invalidations.dropAll(LOG_LOST);
+    // The list of leases may have gone too. An append now tells the other replicas, and starts the
+    // wait for lost leases before a mutation needs it.
+    this.batches.awaited = ++this.batches.accepted;
+    void this.publish();
   }
 
   /** A flush is an order to empty memory too. An eviction is not, and may come many times a second. */

@@ -13,7 +13,7 @@ export async function runTask<T>(
 
   // A mutation under way has been admitted. Any other context may have outlived its request.
   const mutation = outer?.kind === 'mutation' && !outer.finished ? outer : undefined;
-  if (mutation?.writes?.unsettled) await mutation.writes.settle();
+  if (mutation?.writes?.unsettled) await mutation.writes.settle({ continues: true });
   const { freshness } = operations.engine;
   const admission = mutation
     ? { unsynced: mutation.readSet.unsynced || freshness.unsynced, redisTicks: 0 }

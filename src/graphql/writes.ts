@@ -22,14 +22,14 @@ export class Writes {
   }
 
   /** Tags are sent each time, since only the last time is sure to follow the app's commit. */
-  async settle(): Promise<void> {
+  async settle({ continues = false } = {}): Promise<void> {
     const { freshness, request, tags } = this;
     // On a busy replica, the waits of many writes would add up to a timeout of a healthy Redis.
     if (this.hasSettled) request.budget = new RedisBudget();
     this.hasSettled = true;
     this.unsettled = false;
     // An error in a payload does not undo the write above it, so only resolvers that threw count.
-    const outcome = { admission: this.admission, failed: this.unfailed === 0 };
+    const outcome = { admission: this.admission, failed: this.unfailed === 0, continues };
     if (tags.size === 0) await freshness.settle(request.budget, outcome);
     else await freshness.invalidate([...tags], request.budget, outcome);
   }

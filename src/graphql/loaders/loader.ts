@@ -102,7 +102,7 @@ export class Loader<Context, Key, Value> {
     const writes = operations.of(context)?.writes;
     // Nothing invalidates an untagged entry, so only its source can show the write.
     if (writes && !this.tagged) return this.load(context, key);
-    await (writes ?? operations.engine.freshness).settle();
+    await (writes ? writes.settle({ continues: true }) : operations.engine.freshness.settle());
     return runTask(operations, context as object, (own) => this.load(own as Context, key));
   }
 
