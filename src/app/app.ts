@@ -30,8 +30,8 @@ import { readTypeDefs } from './type-defs.js';
 
 export type App = ReturnType<typeof createApp>;
 
-/** Builds the cache, the schema and Apollo. Nothing connects until `apollo.start()`. */
-export function createApp(env: Env, givenDatabase?: Database) {
+/** Builds the cache and the schema, for any server to mount. */
+export function createApi(env: Env, givenDatabase?: Database) {
   const settings = readSettings(env);
   const logger = createLogger(settings);
   const database = givenDatabase ?? openPostgres(settings);
@@ -74,6 +74,18 @@ export function createApp(env: Env, givenDatabase?: Database) {
     ],
   });
 
+  /** Saves what was written behind. */
+  async function flush(): Promise<void> {
+    await Promise.all([catalog.views.flush(), sessions.scrolls.flush()]);
+  }
+
+  return { settings, logger, database, cache, schema, flush };
+}
+
+/** Mounts the API on Apollo. Nothing connects until `apollo.start()`. */
+export function createApp(env: Env, givenDatabase?: Database) {
+  const api = createApi(env, givenDatabase);
+  const { cache, schema, logger } = api;
   const cacheOptions = cache.apolloOptions(schema);
   const apollo = new ApolloServer<Context>({
     ...cacheOptions,
@@ -86,10 +98,5 @@ export function createApp(env: Env, givenDatabase?: Database) {
     stopOnTerminationSignals: false,
   });
 
-  /** Saves what was written behind. */
-  async function flush(): Promise<void> {
-    await Promise.all([catalog.views.flush(), sessions.scrolls.flush()]);
-  }
-
-  return { settings, logger, database, cache, schema, apollo, flush };
+  return { ...api, apollo };
 }

@@ -2,12 +2,12 @@
 // Its first argument is the way in: handler, plugin or yoga. A second one, http or express, adds
 // the observing plugin and names the framework.
 import { ApolloServer } from '@apollo/server';
-import { createApp } from '../../../dist/app/app.js';
+import { createApi } from '../../../dist/app/app.js';
 import { contextOf } from '../../../dist/app/context.js';
 import { apolloListener, listen, observer, YOGA_OPTIONS } from '../../peers/mount.js';
 
 const [wayIn, framework] = process.argv.slice(2);
-const { cache, schema } = createApp({ ...process.env, RATE_LIMIT_ENABLED: 'false' });
+const { cache, schema } = createApi({ ...process.env, RATE_LIMIT_ENABLED: 'false' });
 const context = (request) => contextOf(request, 0);
 const plugins = framework ? [observer] : [];
 
