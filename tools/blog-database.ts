@@ -16,9 +16,9 @@ export async function createBlogDatabase(postgres: Pick<Postgres, 'createDatabas
   return url;
 }
 
-/** Runs `frescor follow --apply`, for the tables named or for all. */
-export async function follow(DATABASE_URL: string, tables: string[] = []) {
-  const { code, stderr } = await runCli(['follow', '--apply', ...tables], {
+/** Runs `frescor follow` for every table. */
+export async function follow(DATABASE_URL: string, flag: '--apply' | '--drop' = '--apply') {
+  const { code, stderr } = await runCli(['follow', flag], {
     env: { DATABASE_URL },
   });
   if (code !== 0) throw new Error(`frescor follow failed:\n${stderr}`);

@@ -122,7 +122,7 @@ const blogRow = (title: string, subjects: SubjectName[], variant: Variant): Row 
 });
 
 async function unfollow({ name, databaseUrl }: Subject) {
-  if (isFrescor(name)) await follow(databaseUrl, ['--drop']);
+  if (isFrescor(name)) await follow(databaseUrl, '--drop');
 }
 
 const PAIR: SubjectName[] = ['blog-pool', 'blog'];
