@@ -67,8 +67,10 @@ const warmed = new WeakSet<Subject>();
 async function warmUp(player: Player) {
   const isNew = !warmed.has(player.subject);
   warmed.add(player.subject);
-  if (!isNew || player.warmUpSeconds)
-    return void (await player.play(player.warmUpSeconds ?? WARM_UP_SECONDS));
+  if (!isNew || player.warmUpSeconds) {
+    await player.play(player.warmUpSeconds ?? WARM_UP_SECONDS);
+    return;
+  }
   let requests = 0;
   for (
     let second = 0;
