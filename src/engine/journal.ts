@@ -26,19 +26,24 @@ export class Journal {
     this.reads[this.position++ % KEPT_READS] = read;
   }
 
-  /** All that was read since `from`, or undefined if some of it is not covered by tags. */
-  since(from: number): Pick<Dependency, 'tags' | 'sequence'> | undefined {
+  /** What was read since `from`, less the `known` tags. Undefined if some of it is not covered. */
+  since(
+    from: number,
+    known?: () => readonly string[],
+  ): Pick<Dependency, 'tags' | 'sequence'> | undefined {
     if (from === this.position) return NOTHING;
     if (this.position - from > KEPT_READS) return undefined;
     const tags = new Set<string>();
     const tableTags = new Set<string>();
+    const own = new Set(known?.());
     let sequence = Infinity;
     for (let position = from; position < this.position; position++) {
       const read = this.reads[position % KEPT_READS];
       if (!read) return undefined;
+      sequence = Math.min(sequence, read.sequence);
+      if (read.tags.every((tag) => own.has(tag))) continue;
       if (tags.size <= MAX_TAGS) for (const tag of read.tags) tags.add(tag);
       for (const tag of read.tableTags) tableTags.add(tag);
-      sequence = Math.min(sequence, read.sequence);
     }
     return { tags: [...(tags.size > MAX_TAGS ? tableTags : tags)], sequence };
   }

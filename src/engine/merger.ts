@@ -33,10 +33,11 @@ export class Merger {
     merged.budget.shareWith(budget);
     for (const miss of misses) {
       const { finish } = miss;
-      miss.finish = (result) => {
+      const finishMerged: Miss['finish'] = (result) => {
         this.underWay.delete(miss);
         finish(result);
       };
+      miss.finish = finishMerged;
       merged.misses.push(miss);
     }
   }

@@ -163,15 +163,18 @@ export class Operation {
   private judge(): Validity | undefined {
     const { readSet, use } = this;
     const { expiresAt, startedAt, sequence } = readSet;
-    if (readSet.unsynced || use.unkeepable) return undefined;
-    if (expiresAt <= startedAt || expiresAt === Infinity) return undefined;
+    if (readSet.unsynced || expiresAt <= startedAt || expiresAt === Infinity) return undefined;
+    use.noteSoughtNames();
+    if (use.unkeepable) return undefined;
 
     const isPrivate = use.private || this.fields.usedDefault;
     if (isPrivate) use.callerHolds();
     if (isPrivate && this.privateKey() === undefined) return undefined;
 
-    const journaled = this.parts.engine.journal.since(this.journalPosition);
-    if (!journaled) return undefined;
+    const journaled = this.parts.engine.journal.since(this.journalPosition, () => readSet.tags());
+    // While it waited for a query, it gained its neighbours' tags, and their writes would end it.
+    // Its next run will be answered from memory, alone, and that one is kept.
+    if (!journaled || (journaled.tags.length > 0 && readSet.queried)) return undefined;
     readSet.addTags(journaled.tags);
     const since = Math.min(sequence, journaled.sequence);
     return new Validity(readSet, since, isPrivate || use.hasConditions);

@@ -1,6 +1,6 @@
 import type { ContextRoles, Credentials, Role } from './roles.js';
 import { isObject, knowsCaller } from './services.js';
-import type { ContextObserver } from './watch.js';
+import { soughtNames, type ContextObserver } from './watch.js';
 
 /** A property's name, and what it must hold in another request's context: a value, or `PRESENT`. */
 export type Condition = readonly [name: PropertyKey, expected: unknown];
@@ -164,6 +164,19 @@ export class ContextUse implements ContextObserver {
     this.firstCallerKey = undefined;
   }
 
+  lose(): void {
+    this.readUndeclared = this.unkeepable = true;
+  }
+
+  /** Call it before a response is judged. A field's key holds the context's shape, and needs none. */
+  noteSoughtNames(): void {
+    const { context } = this;
+    for (const name of soughtNames) {
+      if (!Object.hasOwn(context, name))
+        this.read(name, () => this.quietly(() => Reflect.get(context, name)));
+    }
+  }
+
   private noteUndeclared(name: PropertyKey, value: unknown): void {
     if (this.required.has(name) && this.required.get(name) === value) return;
     if (value === undefined && !this.present.includes(name)) {
@@ -178,7 +191,7 @@ export class ContextUse implements ContextObserver {
   }
 
   private refuse(kind: 'undeclared' | 'request', name: PropertyKey): void {
-    this.readUndeclared = this.unkeepable = true;
+    this.lose();
     this.onRead(kind, String(name));
   }
 

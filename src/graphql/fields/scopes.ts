@@ -78,12 +78,18 @@ export class FieldScopes {
 
     // An ORM's lazy promise runs its query each time that it is awaited, so that is done once.
     const promise = Promise.resolve(result);
-    scope.onSettled ??= () => {
-      if (--scope.pending === 0) this.pending.delete(scope);
-    };
+    scope.onSettled ??= this.settler(scope);
     if (scope.pending++ === 0) this.pending.add(scope);
     promise.then(scope.onSettled, scope.onSettled);
     return promise;
+  }
+
+  // V8 puts a function that is written as a property's value in its old generation, where it would
+  // hold the whole operation until a full collection.
+  private settler(scope: FieldScope): () => void {
+    return () => {
+      if (--scope.pending === 0) this.pending.delete(scope);
+    };
   }
 
   /** Notes what a loader is about to return. With a value, execution need not wait for it. */

@@ -133,7 +133,9 @@ export class Handler<Context extends object, Request extends Incoming> {
         return undefined;
       }
     }
-    return this.execute({ ...arrival, context, admission }, envelope);
+    const { arrivedAt, asyncContext } = arrival;
+    const exchange = { request, response, payload, arrivedAt, asyncContext, context, admission };
+    return this.execute(exchange, envelope);
   }
 
   private async execute(exchange: Exchange<Context>, envelope: Envelope | undefined) {
