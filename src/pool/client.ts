@@ -117,7 +117,8 @@ class Client {
       source.on(name, relay);
       return () => source.off(name, relay);
     });
-    this.detach = () => relays.forEach((stop) => stop());
+    const detach = () => relays.forEach((stop) => stop());
+    this.detach = detach;
     return checkout;
   }
 }

@@ -276,7 +276,9 @@ export class Execution {
   }
 
   private catchLater(field: PlannedField, shape: Shape, path: Path, completed: Pending): Pending {
-    completed.recover = (error) => this.handleError(error, field, shape, path);
+    // Written as the property's value, V8 would allocate it in the old generation.
+    const recover = (error: unknown) => this.handleError(error, field, shape, path);
+    completed.recover = recover;
     return completed;
   }
 
