@@ -7,9 +7,9 @@ import type { Lookup, Source } from '../engine/source.js';
 import type { Cacheable } from '../postgres/statements/analysis.js';
 import type { Split } from '../postgres/statements/split.js';
 import { arrayOf, canonical, valuesOf, type Parameter } from '../postgres/statements/values.js';
-import type { Call, Result } from './call.js';
+import { AS_TEXT, type Call, type Result } from './call.js';
 import type { CheckoutParts } from './checkout.js';
-import { AS_TEXT, ignore, type Driver } from './connections.js';
+import { ignore, type Driver } from './connections.js';
 import { merge, resultOf, rowsOf, sizeOf, type Rows, type TextRow } from './rows.js';
 import type { StatementOutcome } from './shapes.js';
 import type { Sightings } from './sightings.js';
@@ -172,7 +172,8 @@ export class CachedRead {
       const config = { ...this.read.call, values, rowMode: 'array', types: AS_TEXT };
       return rowsOf(await client.query(config as unknown as QueryConfig));
     } catch (error) {
-      failure = error;
+      // A statement that Postgres refused leaves its connection fit for use.
+      if ((error as { severity?: string }).severity !== 'ERROR') failure = error;
       throw error;
     } finally {
       client.off('error', ignore);

@@ -15,6 +15,9 @@ export interface Call {
   readonly portal?: string;
 }
 
+/** Type parsers that leave every value as Postgres sent it. */
+export const AS_TEXT = { getTypeParser: () => (text: string) => text } as CustomTypesConfig;
+
 /** A cursor or a stream, which talks to the connection by itself. */
 export const isSubmittable = (config: unknown): config is Submittable =>
   typeof (config as Partial<Submittable> | undefined)?.submit === 'function';

@@ -2,7 +2,7 @@ import type { EventEmitter } from 'node:events';
 import type { Pool, PoolClient } from 'pg';
 import { SESSION } from '../postgres/statements/session.js';
 import type { Parameter } from '../postgres/statements/values.js';
-import type { Result } from './call.js';
+import { AS_TEXT, type Result } from './call.js';
 
 /** The parts of the app's own copy of pg that make a hit look as a query would have. */
 export interface Driver {
@@ -23,7 +23,6 @@ export interface Connection {
 }
 
 const PROBE = `SELECT ${SESSION}, $1::text`;
-export const AS_TEXT = { getTypeParser: () => (text: string) => text };
 
 /**
  * Knows whether the pool's connections would all give the same answer. One that is given back with
@@ -94,9 +93,7 @@ export class Connections {
     client.on('error', ignore);
     try {
       const config = { text: PROBE, values: [witness], rowMode: 'array' as const, types: AS_TEXT };
-      const result = await client.query<[string]>(
-        config as never as typeof config & { types: never },
-      );
+      const result = await client.query<[string]>(config);
       connection.session = result.rows[0]?.[0];
       if (prepareValue) this.driver = { prepareValue, Result: result.constructor, client };
     } catch {

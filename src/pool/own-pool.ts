@@ -1,5 +1,6 @@
 import type { Pool, PoolConfig } from 'pg';
 import type { Sql } from '../postgres/sql.js';
+import { AS_TEXT } from './call.js';
 
 export interface OwnPool {
   /** The app's. */
@@ -36,7 +37,8 @@ export function ownPool(pool: Pool, sql?: Sql): OwnPool {
   };
   return {
     pool,
-    sql: async (text, values) => (await (own ??= open()).query(text, values)).rows,
+    sql: async (text, values) =>
+      (await (own ??= open()).query({ text, values, types: AS_TEXT })).rows,
     end: async () => (own?.ending === false ? own.end() : undefined),
   };
 }
