@@ -18,6 +18,8 @@ export interface Passing {
   readonly call: Call;
   readonly effects: Effects;
   readonly readSet: ReadSet | undefined;
+  /** Present if it sets what a usual connection has already: its result on such a connection. */
+  readonly restated?: Result;
   /** The tags that cover it on a usual connection, if any do. */
   readonly tags?: Omit<Dependency, 'sequence'>;
 }
@@ -26,7 +28,7 @@ export interface Passing {
 export class Checkout {
   readonly client: PoolClient;
   /** Its reads may not be what another connection would see. */
-  private apart: boolean;
+  apart: boolean;
   /** It has written since it last settled. */
   private wrote: boolean;
   private changedCatalog = false;
@@ -69,7 +71,7 @@ export class Checkout {
     const covered = tags && !this.apart && !this.wrote;
     let read: Dependency | undefined = covered ? { ...tags, sequence: this.sequence } : undefined;
     let failure: unknown;
-    this.note(effects);
+    if (this.apart || !passing.restated) this.note(effects);
     this.pending++;
     try {
       return await this.client.query(call as QueryConfig);

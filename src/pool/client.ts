@@ -12,6 +12,8 @@ export interface ClientParts {
   sample(): PoolClient | undefined;
   /** The operation that is calling has read something that the cache cannot see. */
   noteUnseenRead(): void;
+  /** A client was given back as broken before it had been tried. */
+  noteRejected(): void;
 }
 
 const EVENTS = ['drain', 'end', 'error', 'notice', 'notification'] as const;
@@ -36,6 +38,9 @@ class Client {
   private last: Promise<unknown> | undefined;
   private released = false;
   private detach = ignore;
+  /** Settings that were not sent, since a usual connection has them already. */
+  private readonly unsent: Passing[] = [];
+  private used = false;
   /** A hit prepares nothing, so a later call by name alone needs the text again. */
   private prepared: Map<string, string> | undefined;
 
@@ -48,6 +53,7 @@ class Client {
 
   query(args: unknown[]): unknown {
     const [config, ...rest] = args;
+    this.used = true;
     if (isCall(config)) return answer([config, ...rest] as [Call], (call) => this.call(call));
     if (!isSubmittable(config)) throw new TypeError('Client was passed a null or undefined query');
     this.parts.noteUnseenRead();
@@ -62,12 +68,17 @@ class Client {
       throw new Error('Release called on client which has already been released to the pool.');
     }
     this.released = true;
+    if (error && !this.used) this.parts.noteRejected();
     const release = () => {
       this.detach();
       this.checkout?.release(error);
     };
     if (this.waiting > 0) void this.last?.then(release);
     else release();
+  }
+
+  has(name: PropertyKey): boolean {
+    return this.checkout ? name in this.checkout.client : SHARED_MEMBERS.has(name);
   }
 
   /** Any other member of pg's client. */
@@ -89,6 +100,10 @@ class Client {
     const call = name && !text ? { ...given, text: this.prepared?.get(name) } : given;
     const route = this.parts.route(call, this.taking && HOLDS_A_CONNECTION);
     if (typeof route === 'function') return this.inTurn(route);
+    if (route.restated && !this.taking) {
+      this.unsent.push(route);
+      return Promise.resolve(route.restated);
+    }
     return this.onConnection((checkout) => checkout.run(route));
   }
 
@@ -97,8 +112,14 @@ class Client {
     if (this.released && !this.taking) {
       return Promise.reject(new Error('Client was released and is not queryable'));
     }
-    const taking = (this.taking ??= this.inTurn(async () => this.hold(await this.parts.take())));
+    const taking = (this.taking ??= this.inTurn(() => this.take()));
     return this.inTurn(async () => task(await taking));
+  }
+
+  private async take(): Promise<Checkout> {
+    const checkout = this.hold(await this.parts.take());
+    if (checkout.apart) for (const setting of this.unsent) await checkout.run(setting);
+    return checkout;
   }
 
   private inTurn<T>(task: () => Promise<T>): Promise<T> {
@@ -125,6 +146,8 @@ class Client {
 
 export function createClient(parts: ClientParts, checkout?: Checkout): PoolClient {
   const client = new Client(parts, checkout);
+  // The app may be listening on the real connection, and each statement reports the loss too.
+  client.events.on('error', ignore);
   const own = Object.assign(client.events, {
     query: (...args: unknown[]) => client.query(args),
     release: (error?: unknown) => client.release(error),
@@ -132,6 +155,7 @@ export function createClient(parts: ClientParts, checkout?: Checkout): PoolClien
   return new Proxy(own, {
     get: (target, name): unknown =>
       name in target ? Reflect.get(target, name) : client.member(name),
+    has: (target, name) => name in target || client.has(name),
     getPrototypeOf: (target) => Reflect.getPrototypeOf(parts.sample() ?? target),
   }) as unknown as PoolClient;
 }

@@ -1,8 +1,9 @@
 import type { EventEmitter } from 'node:events';
 import type { Pool, PoolClient } from 'pg';
-import { SESSION } from '../postgres/statements/session.js';
+import { restatedIn, SESSION } from '../postgres/statements/session.js';
 import type { Parameter } from '../postgres/statements/values.js';
 import { AS_TEXT, type Result } from './call.js';
+import { overrides } from './own-pool.js';
 
 /** The parts of the app's own copy of pg that make a hit look as a query would have. */
 export interface Driver {
@@ -20,6 +21,8 @@ export interface Connection {
   /** It is checked out through the cache, and not from the app's pool directly. */
   taken: boolean;
   sawSet: boolean;
+  /** It has answered a statement since it was last given back. */
+  spoke: boolean;
 }
 
 const PROBE = `SELECT ${SESSION}, $1::text`;
@@ -34,22 +37,44 @@ export class Connections {
   private usual: string | undefined;
   private readonly known = new WeakMap<PoolClient, Connection>();
   private readonly unusual = new Set<Connection>();
+  private readonly overridesConnect: boolean;
 
   constructor(private readonly pool: Pool) {
+    this.overridesConnect = overrides(pool, 'connect');
     pool.on('acquire', (client) => this.of(client));
     pool.on('remove', (client) => this.unusual.delete(this.of(client)));
     pool.on('release', (_error, client) => {
-      const connection = this.of(client);
+      const connection = this.known.get(client);
+      if (!connection) return;
       if (!connection.taken) {
         connection.session = undefined;
         if (connection.sawSet || connection.inTransaction) this.unusual.add(connection);
       }
-      connection.taken = connection.sawSet = false;
+      connection.taken = connection.sawSet = connection.spoke = false;
     });
   }
 
   get areAlike(): boolean {
     return this.unusual.size === 0;
+  }
+
+  /** Whether the app's code runs as a connection is taken, and so could set it up for the caller. */
+  get areHooked(): boolean {
+    return this.overridesConnect || this.pool.listenerCount('acquire') > 1;
+  }
+
+  /** Takes a connection, to see what the app's hooks make of it for this caller. */
+  async wouldBeUsual(): Promise<boolean> {
+    const connection = await this.take();
+    const usual = this.isUsual(connection);
+    connection.client.release();
+    return usual && this.areAlike;
+  }
+
+  /** What `set_config` would give on a usual connection, if it would change nothing there. */
+  restated(setting: unknown, value: unknown): string | undefined {
+    if (!this.usual || typeof setting !== 'string' || typeof value !== 'string') return undefined;
+    return restatedIn(this.usual, setting, value);
   }
 
   expect(session: string): void {
@@ -64,6 +89,9 @@ export class Connections {
   async take(): Promise<Connection> {
     const connection = this.of(await this.pool.connect());
     connection.taken = true;
+    // The app's own hooks may run statements on a connection as it is taken or given back.
+    const busy = (connection.client as { readyForQuery?: boolean }).readyForQuery !== true;
+    if (connection.spoke || busy) connection.session = undefined;
     if (connection.session === undefined) await this.probe(connection);
     else this.review(connection);
     return connection;
@@ -117,11 +145,13 @@ export class Connections {
       inTransaction: false,
       taken: false,
       sawSet: false,
+      spoke: false,
     };
     this.known.set(client, connection);
     const wire = (client as { connection?: EventEmitter }).connection;
     wire?.prependListener('readyForQuery', ({ status }: { status: string }) => {
       connection.inTransaction = status !== 'I';
+      connection.spoke = true;
     });
     wire?.on('commandComplete', ({ text }: { text: string }) => {
       connection.sawSet ||= text === 'SET';

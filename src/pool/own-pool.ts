@@ -17,6 +17,11 @@ export function ownPool(pool: Pool, sql?: Sql): OwnPool {
     );
   }
   if (sql) throw new TypeError('Expected no `sql` beside `pool`, which reaches the outbox itself.');
+  if (overrides(pool, 'query')) {
+    throw new TypeError(
+      "Expected `pool` to have pg's own `query`, which the cache stands in for. Put your wrapper round `cache.pool`.",
+    );
+  }
   let own: Pool | undefined;
   const open = () => {
     // pg hides the password from spreading.
@@ -41,4 +46,13 @@ export function ownPool(pool: Pool, sql?: Sql): OwnPool {
       (await (own ??= open()).query({ text, values, types: AS_TEXT })).rows,
     end: async () => (own?.ending === false ? own.end() : undefined),
   };
+}
+
+/** Whether the pool, or a class of the app's, has a method in the place of pg's. */
+export function overrides(pool: Pool, method: 'connect' | 'query'): boolean {
+  let definitions = 0;
+  for (let link: object | null = pool; link; link = Reflect.getPrototypeOf(link)) {
+    if (Object.hasOwn(link, method)) definitions++;
+  }
+  return definitions > 1;
 }

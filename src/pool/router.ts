@@ -15,6 +15,7 @@ import {
 } from './cached-read.js';
 import type { Call, Result } from './call.js';
 import { Checkout, type CheckoutParts, type Passing } from './checkout.js';
+import { resultOf, settingAsRows } from './rows.js';
 import type { StatementOutcome } from './shapes.js';
 import { Sightings } from './sightings.js';
 import type { Statement, Statements } from './statements.js';
@@ -69,6 +70,12 @@ export class Router {
       this.count(readSet, statement, 'passed', why);
       return { call, effects: analysis, readSet };
     };
+    if (analysis.onlySets && driver && call.values?.length === 2 && !parts.paused()) {
+      const value = parts.connections.restated(call.values[0], call.values[1]);
+      const rows = value === undefined ? undefined : settingAsRows(value);
+      const restated = rows && resultOf(rows, call, driver, statement.shape);
+      if (restated) return { call, effects: analysis, readSet, restated };
+    }
     if (!cacheable || !driver) {
       if (readSet) analysis.unfollowed?.forEach((table) => parts.onUnfollowed(table));
       return uncovered(analysis.reason);
@@ -90,7 +97,12 @@ export class Router {
     if (reason) return this.passing(inOperation, reason);
     if (statement.borrowed) return this.passing(inOperation, SEEN_ONCE);
     if (!parts.connections.areAlike) return this.passing(inOperation, UNUSUAL_SESSION);
-    return () => new CachedRead(this.readParts, inOperation).run();
+    const fromCache = () => new CachedRead(this.readParts, inOperation).run();
+    if (!parts.connections.areHooked) return fromCache;
+    return async () => {
+      const usual = await parts.connections.wouldBeUsual().catch(() => false);
+      return usual ? fromCache() : this.readParts.pass(inOperation, UNUSUAL_SESSION);
+    };
   }
 
   private passing(read: Omit<Read, 'readSet'> & Partial<Read>, reason: string): Passing {

@@ -28,6 +28,13 @@ export function rowsOf({ fields, rows }: Result): Rows {
   return [JSON.stringify(described), rows as TextRow[]];
 }
 
+const SET_CONFIG_FIELD: Field = ['set_config', 0, 0, 25, -1, -1];
+
+export const settingAsRows = (value: string): Rows => [
+  JSON.stringify([SET_CONFIG_FIELD]),
+  [[value]],
+];
+
 const lastFields = new WeakMap<Shape, [json: string, fields: Field[]]>();
 
 /** pg's own code parses the rows, with the caller's parsers, so no two callers share a value. */

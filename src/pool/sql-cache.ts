@@ -41,6 +41,7 @@ export class SqlCache {
   private readonly stopping = new AbortController();
   private readonly reported = new Set<number>();
   private running = false;
+  private introducesClients = false;
   /** Changes of the catalog so far, and how many of them the verdicts take into account. */
   private changes = 0;
   private changesRead = -1;
@@ -71,18 +72,21 @@ export class SqlCache {
       route: (call, reason) => this.router.route(call, reason),
       take: () => Checkout.take(this.routerParts),
       sample: () => connections.driver?.client,
+      noteRejected: () => (this.introducesClients = true),
       noteUnseenRead() {
         const readSet = currentReadSet();
         if (readSet) readSet.bypassed = true;
         readSet?.forbidKeeping();
       },
     };
-    const query = (...args: unknown[]) => this.query(args);
-    const connect = (callback?: ConnectCallback) => this.connect(callback);
+    const methods: Record<PropertyKey, unknown> = Object.assign(Object.create(null) as object, {
+      query: (...args: unknown[]) => this.query(args),
+      connect: (callback?: ConnectCallback) => this.connect(callback),
+    });
     // Prisma and Drizzle check that they were given an instance of pg.Pool.
     this.pool = new Proxy(pool, {
-      get: (target, name): unknown =>
-        name === 'query' ? query : name === 'connect' ? connect : Reflect.get(target, name),
+      get: (target, name): unknown => methods[name] ?? Reflect.get(target, name),
+      set: (target, name, value) => Reflect.set(name in methods ? methods : target, name, value),
     });
     engine.events.on('catalog', () => this.onCatalogChange());
   }
@@ -147,8 +151,8 @@ export class SqlCache {
     const { clientParts } = this;
     const mayHit = this.currentReadSet() && this.connections.driver && !this.paused();
     const connected = mayHit
-      ? Promise.resolve(createClient(clientParts))
-      : clientParts.take().then((checkout) => createClient(clientParts, checkout));
+      ? Promise.resolve(this.newClient())
+      : clientParts.take().then((checkout) => this.newClient(checkout));
     if (!callback) return connected;
     connected.then(
       (client) =>
@@ -156,6 +160,16 @@ export class SqlCache {
       (error: Error) => queueMicrotask(() => callback(error, undefined, ignore)),
     );
     return undefined;
+  }
+
+  /**
+   * Once it has met a dead connection, Prisma 8 rejects every client that it has not seen released,
+   * and each of these is a new object. It is told of them only then, since others count the event.
+   */
+  private newClient(checkout?: Checkout): PoolClient {
+    const client = createClient(this.clientParts, checkout);
+    if (this.introducesClients) this.own.pool.emit('release', undefined, client);
+    return client;
   }
 
   private paused(): string | undefined {

@@ -5,7 +5,7 @@ import { play } from './generated/play.js';
 
 const FIRST_SEED = Number(process.env.SQL_SEED ?? 1);
 const SCHEMAS = Number(process.env.SQL_SCHEMAS ?? 2);
-const READS = Number(process.env.SQL_READS ?? 2500);
+const READS = Number(process.env.SQL_READS ?? 4000);
 
 test.for(Array.from({ length: SCHEMAS }, (_, at) => FIRST_SEED + at))(
   "every read of generated schema %i is Postgres's own answer",

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import pg from 'pg';
 import { describe, expect, test } from 'vitest';
 import { createCache } from '../../src/index.js';
@@ -259,6 +260,45 @@ describe('a connection that was changed', () => {
     expect((await read(ZONED))[0].name).toBe('other');
   });
 
+  test.each(['listener', 'subclass'])('for each caller, by a %s, is never shared', async (way) => {
+    const tenant = new AsyncLocalStorage<string>();
+    const setUpFor = (client: pg.PoolClient, schema = 'DEFAULT') =>
+      client.query(`SET search_path = ${schema}`);
+    let current: string | undefined;
+    class TenantPool extends pg.Pool {
+      override connect(callback?: any): any {
+        if (callback) return super.connect(callback);
+        const schema = tenant.getStore();
+        return super.connect().then((client) => setUpFor(client, schema).then(() => client));
+      }
+    }
+    const Pool = way === 'subclass' ? TenantPool : pg.Pool;
+    const { raw, read } = await setUp({ Pool, config: { max: 1 } }, OTHER);
+    if (way === 'listener') raw.on('acquire', (client) => void setUpFor(client, current));
+    for (const schema of [undefined, undefined, 'other', 'other', undefined]) {
+      current = schema;
+      const [{ name }] = await tenant.run(schema!, () => read(ZONED));
+      expect(name).toBe(schema ?? 'item 1');
+    }
+  });
+
+  test('to what it was already takes no connection, and is set on one that differs', async () => {
+    const { pool, raw, read, cost, inQuery } = await setUp({ config: { max: 1 } });
+    const set = ['SELECT set_config($1, $2, false)', ['DateStyle', 'ISO']] as [string, string[]];
+    const { rows, fields } = await raw.query(...set);
+    const usual = await read(ZONED);
+    const setAndRead = () =>
+      inQuery(async () => {
+        const client = await pool.connect();
+        expect(await client.query(...set)).toMatchObject({ rows, fields });
+        expect((await client.query(ZONED)).rows).toEqual(usual);
+        client.release();
+      });
+    expect(await cost(setAndRead)).toBe(0);
+    await pool.query("SET DateStyle = 'German'");
+    await setAndRead();
+  });
+
   test('for one transaction leaves the rest cached', async () => {
     const { pool, read, cost, inQuery } = await setUp({}, OTHER);
     await read(ZONED);
@@ -371,5 +411,7 @@ test('slips in the options are refused by name', () => {
     expect(() => createCache({ pool: pool as any })).toThrow('to be a pg.Pool');
   }
   expect(() => createCache({ pool: new pg.Pool(), sql: async () => [] })).toThrow('no `sql`');
+  const wrapped = Object.assign(new pg.Pool(), { query() {} });
+  expect(() => createCache({ pool: wrapped as any })).toThrow('round `cache.pool`');
   expect(() => createCache().pool).toThrow('createCache({ pool })');
 });

@@ -15,15 +15,18 @@ export type Cached = Awaited<ReturnType<typeof openCache>>;
 /** A started cache on a pool of its own, with a record of what reaches Postgres through that pool. */
 export async function openCache(
   db: Pick<Database, 'url'>,
-  { config, ...options }: CacheOptions<any> & { config?: pg.PoolConfig } = {},
+  {
+    config,
+    Pool = pg.Pool,
+    ...options
+  }: CacheOptions<any> & { config?: pg.PoolConfig; Pool?: typeof pg.Pool } = {},
 ) {
-  const raw = new pg.Pool({ connectionString: db.url, ...config });
+  const raw = new Pool({ connectionString: db.url, ...config });
   raw.on('error', () => {});
   const sent: string[] = [];
-  const spied = new WeakSet();
-  raw.on('acquire', (client: any) => {
-    if (spied.has(client)) return;
-    spied.add(client);
+  raw.on('connect', (client: any) => {
+    // The cache's own connections are announced too.
+    if (!(raw as any)._clients.includes(client)) return;
     const query = client.query.bind(client);
     client.query = (call: any, ...rest: unknown[]) => {
       const text = call.text ?? call;

@@ -24,6 +24,8 @@ export interface Analysis extends Effects {
   /** Either this or `reason` is present. */
   readonly cacheable?: Cacheable;
   readonly reason?: string;
+  /** It does nothing but call `set_config($1, $2, false)`. */
+  readonly onlySets?: boolean;
   readonly isSelect?: boolean;
   readonly unfollowed?: readonly Relation[];
 }

@@ -12,6 +12,13 @@ export { loadModule as loadParser } from 'libpg-query';
 /** Parsing blocks the event loop for a time that grows with the text. */
 const MAX_TEXT_LENGTH = 100_000;
 const NOT_A_READ = 'It is not a SELECT.';
+/** Prisma 8 sends this on each client that it has not seen before. */
+const SETS_ONE = /^SELECT set_config\(\$1, ?\$2, ?false\)$/i;
+const SETTING = {
+  onlySets: true,
+  setsSession: 'lasting',
+  reason: 'It changes a setting.',
+} as const;
 
 /** Never throws: what it cannot read is taken to do anything. */
 export function analyze(text: string, definitions: Definitions): Analysis {
@@ -22,6 +29,7 @@ export function analyze(text: string, definitions: Definitions): Analysis {
     if (!definitions.standardStrings) {
       return { ...ANY_EFFECTS, reason: 'The setting standard_conforming_strings is off.' };
     }
+    if (SETS_ONE.test(text)) return { ...NO_EFFECTS, ...SETTING };
     const parts = (parseSync(text).stmts ?? []).flatMap(({ stmt }) =>
       stmt ? analyzeOne(stmt, definitions) : [],
     );

@@ -34,3 +34,15 @@ export const SESSION = `pg_catalog.json_build_array(
     SELECT FROM pg_catalog.pg_class own JOIN pg_catalog.pg_class hidden USING (relname)
     WHERE own.relnamespace = pg_catalog.pg_my_temp_schema() AND hidden.relpersistence <> 't'
   ) END)::text`;
+
+/** What a setting would read after it was set to `value`, if that is what it reads already. */
+export function restatedIn(session: string, setting: string, value: string): string | undefined {
+  const name = setting.toLowerCase();
+  if (!affectsAnswers(name)) return undefined;
+  const [, , , ...values] = JSON.parse(session) as string[];
+  const current = values[SETTINGS.indexOf(name)];
+  // "ISO" alone leaves the order of day and month as it is.
+  const same =
+    current === value || (name === 'datestyle' && value === 'ISO' && current?.startsWith('ISO,'));
+  return same ? current : undefined;
+}

@@ -51,10 +51,22 @@ export function testClient(name: string, open: OpenBlog) {
       await blog.movePost(2, 4);
       await blog.comment(2, 1);
       let taken = 0;
-      raw.on('acquire', () => taken++);
+      raw.on('release', () => taken++);
       expect(await cost(readAll)).toBe(0);
       expect(await cost(() => inQuery(() => blog.postsOf([2])))).toBe(0);
       expect(taken).toBe(0);
+    });
+
+    test('it goes on working after its connections are lost', async () => {
+      const { blog, plain, inQuery, raw } = await setUp();
+      await blog.user(1);
+      // The next statement finds the connection dead, which may fail that one call.
+      raw.once('acquire', (client: any) =>
+        client.once('error', () => {}).connection.stream.destroy(),
+      );
+      await blog.user(1).then(undefined, () => {});
+      await blog.rename(1, 'after');
+      expect(await inQuery(() => blog.user(1))).toEqual(await plain.user(1));
     });
 
     test('every read equals the uncached one, among writes and transactions', async () => {

@@ -22,7 +22,7 @@ interface Read {
 
 const TEMPLATES = 40;
 const PERCENT_READ_PER_WRITE = 50;
-const READS_PER_ANSWER = 3;
+const READS_PER_ANSWER = 5;
 const WRITES_PER_BATCH = 32;
 const SETTINGS = [
   "SET TIME ZONE 'Asia/Tokyo'",
