@@ -1,22 +1,24 @@
 import type { QueryConfig } from 'pg';
 import { digest } from '../common/keys.js';
-import type { Policy } from '../engine/entry.js';
+import type { Entry, Policy } from '../engine/entry.js';
 import type { ReadSet } from '../engine/read-set.js';
 import type { Reader } from '../engine/reader.js';
-import type { Lookup, Source } from '../engine/source.js';
+import { Amended, type Lookup, type Source } from '../engine/source.js';
+import type { Invalidations } from '../freshness/invalidations.js';
 import type { Cacheable } from '../postgres/statements/analysis.js';
 import type { Split } from '../postgres/statements/split.js';
 import { arrayOf, canonical, valuesOf, type Parameter } from '../postgres/statements/values.js';
 import { AS_TEXT, type Call, type Result } from './call.js';
 import type { CheckoutParts } from './checkout.js';
 import { ignore, type Driver } from './connections.js';
-import { merge, resultOf, rowsOf, sizeOf, type Rows, type TextRow } from './rows.js';
+import { merge, placedRowsOf, resultOf, rowsOf, sizeOf, type Rows, type TextRow } from './rows.js';
 import type { StatementOutcome } from './shapes.js';
 import type { Sightings } from './sightings.js';
 import type { Statement } from './statements.js';
 
 export interface ReadParts extends CheckoutParts {
   readonly reader: Pick<Reader, 'peek' | 'read'>;
+  readonly invalidations: Pick<Invalidations, 'sequence' | 'isCurrent'>;
   readonly sightings: Sightings;
   count(readSet: ReadSet, statement: Statement, outcome: StatementOutcome, reason?: string): void;
   /** Sends the statement to Postgres after all. */
@@ -50,6 +52,8 @@ const POLICY: Policy = {
 };
 const MAX_SPLIT_VALUES = 1000;
 const MAX_ENTRY_SIZE = 1_000_000;
+const SELECT = /^\s*SELECT\s+(?=[\w"*])(?!ALL\b)/i;
+const UNBOUNDED = { sequence: Infinity, startedAt: Infinity, cap: Infinity };
 const TIME_OF_DAY = /^\d{4}-\d\d-\d\d[ T]\d\d:/;
 
 export const SEEN_ONCE =
@@ -104,9 +108,16 @@ export class CachedRead {
       const lookups = this.lookupsFor(missing);
       const isNew = missing.length === parts.length && lookups.every((one) => one.memoryOnly);
       if (isNew && !shape.repeats) return cache.pass(read, SEEN_ONCE);
-      const values = await cache.reader.read(this.source(), lookups, readSet);
-      if (values.some((value) => value instanceof Error)) return this.fallBack();
-      missing.forEach((part, at) => (part.rows = values[at] as Rows));
+      const entries = await cache.reader.read(this.source(), lookups, readSet, (entry) => entry);
+      for (const [at, part] of missing.entries()) {
+        const entry = entries[at] as Entry | Error | Rows;
+        if (!('tags' in entry)) return this.fallBack();
+        // A flight is joined before all its tags are known, and may predate this caller's own write.
+        if (entry.currentAt < sequence && !cache.invalidations.isCurrent(entry))
+          return this.fallBack();
+        part.rows = entry.value as Rows;
+        part.tags = entry.tags;
+      }
     }
 
     const found = parts.map((part) => part.rows as Rows);
@@ -135,7 +146,7 @@ export class CachedRead {
     const list = this.split?.list;
     for (const part of this.parts) {
       const narrowed = list && part.value !== undefined ? { list, value: part.value } : undefined;
-      if (!part.rows) part.tags = cacheable.dependencies.tags(parameters, narrowed);
+      if (!part.rows) part.tags = cacheable.dependencies.tagsBefore(parameters, narrowed);
     }
     return {
       name: 'sql',
@@ -146,22 +157,33 @@ export class CachedRead {
     };
   }
 
-  private async load(parts: readonly Part[]): Promise<(Rows | Error)[]> {
+  private async load(parts: readonly Part[]): Promise<(Rows | Amended | Error)[]> {
     const { split } = this;
+    const { call, cacheable, parameters } = this.read;
     const values = parts.map(({ value }) => value ?? '');
     const whole = !split || parts.length === this.parts.length;
-    const { parameters } = this.read;
-    const querying = this.query(whole ? parameters : withList(split, parameters, values));
-    if (whole) this.own = querying;
+    const sent = { ...call, values: whole ? parameters : withList(split, parameters, values) };
+    const placed = split?.ctid && call.text?.replace(SELECT, (start) => `${start}${split.ctid}, `);
+    let loading: Promise<Rows>;
+    if (placed && placed !== call.text) {
+      loading = this.query({ ...sent, text: placed, name: undefined }).then((result) =>
+        placedRowsOf(result, values.length),
+      );
+    } else {
+      loading = this.query(sent).then(rowsOf);
+      if (whole) this.own = loading;
+    }
     this.queried = true;
-    const rows = await querying;
+    const rows = await loading;
     if (this.refusal === UNUSUAL_SESSION) throw new Error(UNUSUAL_SESSION);
-    return (split ? apart(rows, split, values) : [rows]).map((own) =>
-      sizeOf(own) > MAX_ENTRY_SIZE ? new Error((this.refusal = TOO_LARGE)) : own,
-    );
+    return (split ? apart(rows, split, values) : [rows]).map((own) => {
+      if (sizeOf(own) > MAX_ENTRY_SIZE) return new Error((this.refusal = TOO_LARGE));
+      const tags = cacheable.dependencies.tagsAfter(own[1]);
+      return tags.length > 0 ? new Amended(own, { ...UNBOUNDED, tags }) : own;
+    });
   }
 
-  private async query(values: readonly Parameter[]): Promise<Rows> {
+  private async query(call: Call): Promise<Result> {
     const { connections } = this.cache;
     const connection = await connections.take();
     const { client } = connection;
@@ -169,8 +191,8 @@ export class CachedRead {
     let failure: unknown;
     client.on('error', ignore);
     try {
-      const config = { ...this.read.call, values, rowMode: 'array', types: AS_TEXT };
-      return rowsOf(await client.query(config as unknown as QueryConfig));
+      const config = { ...call, rowMode: 'array', types: AS_TEXT };
+      return await client.query(config as QueryConfig);
     } catch (error) {
       // A statement that Postgres refused leaves its connection fit for use.
       if ((error as { severity?: string }).severity !== 'ERROR') failure = error;
@@ -213,12 +235,15 @@ function withList(split: Split, parameters: readonly Parameter[], values: readon
   return narrowed;
 }
 
-function apart([fields, rows]: Rows, split: Split, values: readonly string[]): Rows[] {
-  const groups = new Map<string | undefined, TextRow[]>(values.map((value) => [value, []]));
-  for (const row of rows) {
+function apart([fields, rows, places]: Rows, split: Split, values: readonly string[]): Rows[] {
+  const groups = new Map<string | undefined, number[]>(values.map((value) => [value, []]));
+  rows.forEach((row, at) => {
     const group = groups.get(canonical(split.list.family, row[split.position] ?? ''));
     if (!group) throw new Error('Expected each row to show one of the values of its list.');
-    group.push(row);
-  }
-  return [...groups.values()].map((own) => [fields, own]);
+    group.push(at);
+  });
+  return [...groups.values()].map((group): Rows => {
+    const own = group.map((at) => rows[at] as TextRow);
+    return places ? [fields, own, group.map((at) => places[at] as number)] : [fields, own];
+  });
 }

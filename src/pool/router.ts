@@ -14,13 +14,13 @@ import {
   type ReadParts,
 } from './cached-read.js';
 import type { Call, Result } from './call.js';
-import { Checkout, type CheckoutParts, type Passing } from './checkout.js';
+import { Checkout, type Passing } from './checkout.js';
 import { resultOf, settingAsRows } from './rows.js';
 import type { StatementOutcome } from './shapes.js';
 import { Sightings } from './sightings.js';
 import type { Statement, Statements } from './statements.js';
 
-export interface RouterParts extends CheckoutParts, Pick<ReadParts, 'reader'> {
+export interface RouterParts extends Omit<ReadParts, 'sightings' | 'count' | 'pass'> {
   readonly statements: Statements;
   currentReadSet(): ReadSet | undefined;
   /** Why nothing can be cached at the moment, if that is so. */

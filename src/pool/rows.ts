@@ -6,8 +6,12 @@ import type { Shape } from './shapes.js';
 
 export type TextRow = readonly (string | null)[];
 
-/** A result as Postgres sent it: the description of its columns, in JSON, and its rows. */
-export type Rows = readonly [fields: string, rows: readonly TextRow[]];
+/**
+ * A result as Postgres sent it: the description of its columns, in JSON, and its rows. For a part of
+ * a list with no ORDER BY, `places` says where each row lies, unless Postgres was seen to give
+ * such a list in another order.
+ */
+export type Rows = readonly [fields: string, rows: readonly TextRow[], places?: readonly number[]];
 
 type Field = [string, number, number, number, number, number];
 
@@ -26,6 +30,18 @@ export function rowsOf({ fields, rows }: Result): Rows {
     f.dataTypeModifier,
   ]);
   return [JSON.stringify(described), rows as TextRow[]];
+}
+
+/** The same for a result whose first column is a `ctid` that the cache added. */
+export function placedRowsOf(result: Result, listLength: number): Rows {
+  result.fields.shift();
+  const places = (result.rows as string[][]).map((row) => {
+    const [page = 0, slot = 0] = (row.shift() ?? '').slice(1, -1).split(',').map(Number);
+    return page * 2 ** 16 + slot;
+  });
+  const [fields, rows] = rowsOf(result);
+  const ascends = places.every((place, at) => place >= (places[at - 1] ?? 0));
+  return ascends || listLength === 1 ? [fields, rows, places] : [fields, rows];
 }
 
 const SET_CONFIG_FIELD: Field = ['set_config', 0, 0, 25, -1, -1];
@@ -78,7 +94,13 @@ export function merge(parts: readonly Rows[], order: readonly SortKey[]): Rows |
     if (fields !== first[0]) return undefined;
     for (const row of own) rows.push(row);
   }
-  if (order.length === 0) return [first[0], rows];
+  if (order.length === 0) {
+    // SQL promises no order here, but apps come to rely on the table's own, or on the index's.
+    const places = parts.flatMap((part) => part[2] ?? []);
+    if (places.length < rows.length) return [first[0], rows];
+    const placed = rows.map((row, at) => ({ row, place: places[at] ?? 0 }));
+    return [first[0], placed.sort((one, other) => one.place - other.place).map(({ row }) => row)];
+  }
 
   const ranked = rows.map((row) => ({ row, ranks: order.map((key) => rankOf(key, row)) }));
   if (ranked.some(({ ranks }) => ranks.includes(undefined))) return undefined;

@@ -21,7 +21,7 @@ import { Statements } from './statements.js';
 interface EngineParts {
   readonly reader: Pick<Reader, 'peek' | 'read'>;
   readonly journal: Pick<Journal, 'record'>;
-  readonly invalidations: Pick<Invalidations, 'sequence' | 'drop'>;
+  readonly invalidations: Pick<Invalidations, 'sequence' | 'drop' | 'isCurrent'>;
   readonly freshness: { settle(): Promise<unknown>; readonly unsynced: boolean };
   readonly catalog: Pick<Catalog, 'fingerprint' | 'keyedTable' | 'refresh'> | undefined;
   readonly events: EngineEvents;

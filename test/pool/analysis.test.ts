@@ -36,6 +36,13 @@ beforeAll(async () => {
   definitions = await Definitions.read(sql!, (oid) => catalog!.keyedTable(oid));
 });
 
+/** For each statement, whether it depends only on the rows of b for the rows of a that it shows. */
+const attached = (cases: [string, boolean][]) =>
+  cases.map(([text, confined]) => [
+    text.replace('COUNTS', '(SELECT a_id, count(*) AS n FROM b GROUP BY a_id) c ON c.a_id = a.id'),
+    confined ? 'b by a_id of the rows shown; any write to a' : 'any write to a; any write to b',
+  ]);
+
 describe('what a statement depends on', () => {
   test.each([
     ['SELECT * FROM a WHERE id = $1', 'a by id'],
@@ -81,6 +88,30 @@ describe('what a statement depends on', () => {
       'SELECT (SELECT count(*) + (SELECT count(*) FROM b WHERE a_id = a.id) FROM odd WHERE a.id = 1) FROM a',
       'any write to a; any write to odd; any write to b',
     ],
+    ...attached([
+      ['SELECT a.id, c.n FROM a LEFT JOIN COUNTS ORDER BY a.at LIMIT 2 OFFSET 2', true],
+      ['SELECT a.id, b.id FROM a LEFT JOIN b ON a_id = a.id ORDER BY a.at LIMIT 2', true],
+      [
+        'SELECT id, (SELECT count(*) FROM b WHERE a_id = a.id) AS m FROM a ORDER BY at LIMIT 2',
+        true,
+      ],
+      ['SELECT a.id, c.n FROM a LEFT JOIN COUNTS ORDER BY c.n', true],
+      ['SELECT a.slug, c.n FROM a LEFT JOIN COUNTS', false],
+      ['SELECT a.id, c.n FROM a JOIN COUNTS', false],
+      ['SELECT a.id FROM a LEFT JOIN COUNTS WHERE c.n IS NULL', false],
+      ['SELECT a.id FROM a LEFT JOIN COUNTS ORDER BY c.n LIMIT 2', false],
+      ['SELECT a.id, c.n AS m FROM a LEFT JOIN COUNTS ORDER BY m LIMIT 2', false],
+      ['SELECT a.id, c.n FROM a LEFT JOIN COUNTS ORDER BY 2 LIMIT 2', false],
+      ['SELECT a.id, sum(c.n) OVER () FROM a LEFT JOIN COUNTS LIMIT 2', false],
+      ['SELECT a.id, generate_series(1, c.n) FROM a LEFT JOIN COUNTS', false],
+      ['SELECT a.id FROM a LEFT JOIN COUNTS JOIN a z ON z.id = c.n', false],
+      ['SELECT a.id FROM a LEFT JOIN b ON a_id = a.id ORDER BY a.at OFFSET 2', false],
+      ['SELECT a.id FROM a LEFT JOIN b ON a_id = a.id GROUP BY 1 HAVING count(*) > 1', false],
+      [
+        'SELECT id, (SELECT count(*) FROM b WHERE a_id = a.id) FROM a ORDER BY count LIMIT 2',
+        false,
+      ],
+    ]),
     ['SELECT * FROM ab WHERE a_key = $1', 'a by id; b by a_id'],
     ['WITH a AS (SELECT * FROM b) SELECT * FROM a WHERE id = $1', 'any write to b'],
     ['WITH a AS (SELECT * FROM a WHERE id = $1) SELECT * FROM a', 'a by id'],

@@ -14,6 +14,11 @@ const DDL = `
 const NAME = 'SELECT name FROM item WHERE id = $1';
 const RENAME = 'UPDATE item SET name = $2 WHERE id = $1';
 
+function signal() {
+  let resolve!: () => void;
+  return { promise: new Promise<void>((done) => (resolve = done)), resolve };
+}
+
 async function setUp(options?: Parameters<typeof openCache>[1], more = '') {
   const db = await followedDatabase(`${DDL}; ${more}`);
   const cached = await openCache(db, options);
@@ -136,6 +141,61 @@ describe('a list', () => {
     await pool.query('UPDATE item SET box = 7 WHERE id = 1');
     expect(await cost(() => same([0, 2]))).toBe(0);
     expect(await cost(() => same([0, 1, 2, 7]))).toBe(1);
+  });
+});
+
+describe('a list with no ORDER BY', () => {
+  test('comes in the order that Postgres gives', async () => {
+    const { read, db, cost, pool } = await setUp();
+    await pool.query(RENAME, [1, 'moved to the end']);
+    const text = 'SELECT * FROM item WHERE box = ANY($1)';
+    for (const box of [0, 1, 2]) await read(text, [[box]]);
+    const expected = await db.sql(text, [[2, 1]]);
+    expect(await cost(async () => expect(await read(text, [[2, 1]])).toEqual(expected))).toBe(0);
+  });
+});
+
+describe('a count attached to each row', () => {
+  const MORE = 'CREATE TABLE vote (item_id int REFERENCES item)';
+  const PAGE = `SELECT id, votes FROM item LEFT JOIN
+    (SELECT item_id, count(*)::int AS votes FROM vote GROUP BY item_id) v ON item_id = id
+    ORDER BY item.id LIMIT 1 OFFSET 1`;
+
+  test('depends on the rows that were shown, on every replica', async () => {
+    const { url: redis } = await startRedis();
+    const { db, pool, read, cost } = await setUp({ redis }, MORE);
+    const other = await openCache(db, { redis });
+    for (const on of [read, other.read]) await on(PAGE);
+    await pool.query('INSERT INTO vote VALUES (1), (3)');
+    expect(await cost(() => read(PAGE))).toBe(0);
+    await pool.query('INSERT INTO vote VALUES (2)');
+    for (const on of [other.read, read]) expect(await on(PAGE)).toEqual([{ id: 2, votes: 1 }]);
+  });
+
+  test("is not taken from a query that began before the caller's own write", async () => {
+    const { pool, raw, read, inQuery } = await setUp({}, MORE);
+    const [answered, held] = [signal(), signal()];
+    const client: any = await raw.connect();
+    const { query } = client;
+    client.query = async (call: any) => {
+      const result = await query(call);
+      if (call.text === PAGE) {
+        client.query = query;
+        answered.resolve();
+        await held.promise;
+      }
+      return result;
+    };
+    client.release();
+    await inQuery(async () => {
+      const early = read(PAGE);
+      await answered.promise;
+      await pool.query('INSERT INTO vote VALUES (2)');
+      const late = pool.query(PAGE);
+      held.resolve();
+      expect(await early).toEqual([{ id: 2, votes: null }]);
+      expect((await late).rows).toEqual([{ id: 2, votes: 1 }]);
+    });
   });
 });
 

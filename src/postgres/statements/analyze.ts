@@ -110,8 +110,7 @@ function analyzeOne(statement: Node, definitions: Definitions): Analysis {
 
 function analyzeSelect(select: SelectStmt, survey: Survey): Analysis {
   const { hazards, finder, unfollowed } = survey;
-  const query = survey.query(select, EMPTY_SCOPE);
-  query.confine([]);
+  const query = survey.statement(select);
   // Such a statement is there to see whether Postgres answers.
   if (survey.uses.length === 0) hazards.refuse('It reads no table.');
   const { reason, writes, setsSession } = hazards;

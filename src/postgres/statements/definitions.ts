@@ -13,6 +13,8 @@ export interface Relation extends Named {
   readonly kind: string;
   readonly system: boolean;
   readonly rowSecurity: boolean;
+  /** The role may read every column, those of the system too. */
+  readonly readsAll: boolean;
   /** A view's SELECT. */
   readonly definition: string | null;
   readonly columns: readonly {
@@ -55,6 +57,7 @@ export interface Routine extends Named {
   /** Immutable, and in Postgres or in C. A function in SQL may say so and read a table. */
   readonly pure: boolean;
   readonly volatile: boolean;
+  readonly returnsSet?: boolean;
 }
 
 interface Snapshot {
@@ -72,7 +75,7 @@ const FIRST_USER_OID = 16_384;
 
 const READ = `WITH routines AS (
   SELECT p.oid, proname AS name, nspname AS schema, p.oid < ${FIRST_USER_OID} AS "builtIn",
-    provolatile = 'v' AS volatile,
+    provolatile = 'v' AS volatile, proretset,
     provolatile = 'i' AND (p.oid < ${FIRST_USER_OID} OR lanname IN ('c', 'internal') AND (
       prokind <> 'a' OR p.oid IN (
         SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e'))) AS pure
@@ -90,13 +93,14 @@ SELECT json_build_object(
   'searchPath', current_schemas(true),
   'relations', (SELECT json_agg(relation) FROM (
     SELECT c.oid::int8, nspname AS schema, relname AS name, relkind AS kind, system,
-      relrowsecurity AS "rowSecurity",
+      relrowsecurity AS "rowSecurity", has_table_privilege(c.oid, 'SELECT') AS "readsAll",
       CASE WHEN relkind = 'v' AND NOT system THEN pg_get_viewdef(c.oid) END AS definition,
       ARRAY(
         SELECT json_build_object('name', attname, 'type', atttypid::int8,
           'deterministic', coalesce(collisdeterministic, true),
-          'unique', EXISTS (SELECT FROM pg_index
-            WHERE indrelid = c.oid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum))
+          'unique', (relkind = 'p' OR NOT relhassubclass) AND EXISTS (SELECT FROM pg_index
+            WHERE indrelid = c.oid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum
+              AND indisvalid AND indpred IS NULL))
         FROM pg_attribute LEFT JOIN pg_collation l ON l.oid = attcollation
         WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND NOT system
         ORDER BY attnum) AS columns
@@ -110,7 +114,8 @@ SELECT json_build_object(
       t.oid >= ${FIRST_USER_OID} AND t.oid IN (SELECT oid FROM customized) AS customized
     FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace) type),
   'functions', (SELECT json_agg(routine) FROM (
-    SELECT schema, name, "builtIn", bool_and(pure) AS pure, bool_or(volatile) AS volatile
+    SELECT schema, name, "builtIn", bool_and(pure) AS pure, bool_or(volatile) AS volatile,
+      bool_or(proretset) AS "returnsSet"
     FROM routines GROUP BY 1, 2, 3) routine),
   'operators', (SELECT json_agg(operator) FROM (
     SELECT nspname AS schema, oprname AS name, "builtIn", pure, volatile

@@ -22,9 +22,10 @@ export class Dependencies {
   /** Of the choices that confine a use, it takes the one that should match the fewest rows. */
   constructor(uses: readonly TableUse[], splitList?: ValueList) {
     const breadthOf = ({ unique, list }: KeyMatch) => {
+      if (list.output !== undefined) return list.family === 'boolean' ? 6 : 4;
       if (list === splitList) return unique ? 0 : 2;
       if (unique) return 1;
-      return list.family === 'boolean' || list.family.startsWith('enum') ? 4 : 3;
+      return list.family === 'boolean' || list.family.startsWith('enum') ? 5 : 3;
     };
     const widest = (matches: readonly KeyMatch[]) => Math.max(...matches.map(breadthOf));
     for (const { table, choices } of uses) if (choices.length === 0) this.whole.add(table);
@@ -38,12 +39,39 @@ export class Dependencies {
     this.fixedTags = [...always, ...[...this.whole].map(writeTag)];
   }
 
-  tags(parameters: readonly Parameter[], narrowed?: Narrowed): readonly string[] {
-    if (this.confined.length === 0) return this.fixedTags;
-    const tags = new Set(this.fixedTags);
+  /** The tags for a result that will not be looked at. */
+  tags(parameters: readonly Parameter[]): readonly string[] {
+    return this.tagsFor(this.fixedTags, (list) => valuesOf(list, parameters));
+  }
+
+  /** The tags that are known before it runs. `tagsAfter` gives the rest. */
+  tagsBefore(parameters: readonly Parameter[], narrowed?: Narrowed): readonly string[] {
+    return this.tagsFor(this.fixedTags, (list) => {
+      if (list.output !== undefined) return [];
+      return list === narrowed?.list ? [narrowed.value] : valuesOf(list, parameters);
+    });
+  }
+
+  tagsAfter(rows: readonly (readonly (string | null)[])[]): readonly string[] {
+    return this.tagsFor([], ({ output, family }) => {
+      if (output === undefined) return [];
+      const operands = rows.map((_row, at) => ({ parameter: at + 1 }));
+      return valuesOf(
+        { family, operands, array: false },
+        rows.map((row) => row[output] ?? null),
+      );
+    });
+  }
+
+  private tagsFor(
+    start: readonly string[],
+    valuesIn: (list: ValueList) => readonly string[] | undefined,
+  ): readonly string[] {
+    if (this.confined.length === 0) return start;
+    const tags = new Set(start);
     for (const { table, matches } of this.confined) {
       for (const { column, list } of matches) {
-        const values = list === narrowed?.list ? [narrowed.value] : valuesOf(list, parameters);
+        const values = valuesIn(list);
         if (!values || tags.size + values.length > MAX_KEY_TAGS) tags.add(writeTag(table));
         else for (const value of values) tags.add(keyTag(table, column, value));
       }
@@ -55,7 +83,10 @@ export class Dependencies {
   describe(): string[] {
     const byKey = this.confined.map(({ table, matches }) => {
       const columns = new Set(matches.map(({ column }) => column));
-      return `${table.label} by ${[...columns].join(' or ')}`;
+      const shown = matches.some(({ list }) => list.output !== undefined)
+        ? ' of the rows shown'
+        : '';
+      return `${table.label} by ${[...columns].join(' or ')}${shown}`;
     });
     return [...new Set(byKey), ...[...this.whole].map(({ label }) => `any write to ${label}`)];
   }

@@ -19,6 +19,8 @@ export interface Row {
 export interface Range extends Row {
   readonly name?: string;
   readonly schema?: string;
+  /** It is a table whose rows can be asked for their `ctid`. */
+  readonly hasCtid?: boolean;
 }
 
 /** The names that an expression can use. */

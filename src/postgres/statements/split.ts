@@ -1,6 +1,7 @@
 import type { A_Expr, Node, SelectStmt } from 'libpg-query';
-import type { FactFinder } from './facts.js';
-import { columnOf } from './facts.js';
+import { quoteName } from '../quote.js';
+import { columnOf, type FactFinder } from './facts.js';
+import type { Column, Scope } from './scope.js';
 import { treatsRowsApart, type Query } from './survey.js';
 import { as, conjunctsOf, namesOf, walk, withoutCasts } from './syntax.js';
 import type { ValueList } from './values.js';
@@ -26,6 +27,8 @@ export interface Split {
   /** The parameter of an OFFSET, which must be 0. */
   readonly offsetParameter: number | undefined;
   readonly order: readonly SortKey[];
+  /** With no ORDER BY, an expression for where in its table a row lies, if that can be asked. */
+  readonly ctid: string | undefined;
 }
 
 /** `mentions` has each mention of a parameter. `isWorthIt` says if a list would confine a table. */
@@ -56,7 +59,18 @@ export function findSplit(
     }
     const identity = identityOf(select, comparison, otherParameters);
     if (identity) {
-      return { list, listParameters, otherParameters, identity, position, offsetParameter, order };
+      const plain = order.length === 0 && !select.groupClause && !select.distinctClause;
+      const ctid = plain ? ctidOf(column, query.source.scope) : undefined;
+      return {
+        list,
+        listParameters,
+        otherParameters,
+        identity,
+        position,
+        offsetParameter,
+        order,
+        ctid,
+      };
     }
   }
   return undefined;
@@ -66,6 +80,13 @@ export function mentionsOf(tree: unknown): Node[] {
   const mentions: Node[] = [];
   walk(tree, (node) => !('ParamRef' in node && mentions.push(node)));
   return mentions;
+}
+
+function ctidOf(column: Column, { ranges }: Scope): string | undefined {
+  const range = ranges.find(({ fields }) => fields.some((field) => field.column === column));
+  if (!range?.hasCtid) return undefined;
+  const path = [range.schema, range.name].flatMap((name) => (name ? quoteName(name) : []));
+  return `${path.join('.')}.ctid`;
 }
 
 function identityOf(select: SelectStmt, comparison: A_Expr, others: readonly number[]) {

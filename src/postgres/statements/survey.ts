@@ -4,6 +4,7 @@
 import { parseSync } from 'libpg-query';
 import type { Alias, JoinExpr, Node, RangeVar, SelectStmt } from 'libpg-query';
 import type { KeyedTable } from '../key-tags.js';
+import { findAttachments, NO_ATTACHMENTS, type JoinSides } from './attachments.js';
 import type { Definitions, Relation } from './definitions.js';
 import { asFacts, choicesOn, columnOf, equality, FactFinder, type Fact } from './facts.js';
 import { Hazards } from './hazards.js';
@@ -40,6 +41,9 @@ interface Part {
   readonly row: Row;
   /** What is true of each row that it gives. */
   readonly facts: readonly Fact[];
+  /** No two of its rows have the same value in one of these. */
+  readonly unique?: readonly Column[];
+  readonly hasCtid?: boolean;
   /** Tells it that a row of its own matters only if these facts hold. */
   confine(facts: readonly Fact[]): void;
 }
@@ -68,10 +72,24 @@ export class Survey {
   readonly hazards: Hazards;
   readonly finder: FactFinder;
   private relations = 0;
+  private readonly sides = new Map<JoinExpr, JoinSides>();
+  private outermost: SelectStmt | undefined;
+  private attachments = NO_ATTACHMENTS;
 
   constructor(private readonly definitions: Definitions) {
     this.hazards = new Hazards(definitions);
     this.finder = new FactFinder(definitions);
+  }
+
+  /** Fills in `uses`. */
+  statement(select: SelectStmt): Query {
+    const query = this.query(select, EMPTY_SCOPE);
+    if (query.source && !query.row.open && !this.returnsSets(select)) {
+      this.outermost = select;
+      this.attachments = findAttachments(select, query.source.columns, this.sides);
+    }
+    query.confine([]);
+    return query;
   }
 
   /** Inspects expressions, and gives the subqueries in them. */
@@ -85,7 +103,7 @@ export class Survey {
     return subqueries;
   }
 
-  query(select: SelectStmt, outer: Scope): Query {
+  private query(select: SelectStmt, outer: Scope): Query {
     if (select.lockingClause) this.hazards.refuse('It locks rows.');
     if (select.intoClause) this.hazards.refuse('It makes a table.');
     const [parent, commonTables] = this.with(select, outer);
@@ -132,11 +150,19 @@ export class Survey {
   }
 
   private select(select: SelectStmt, parent: Scope): Query {
-    const { fromClause = [], whereClause, withClause: _, lockingClause: __, ...rest } = select;
+    const {
+      fromClause = [],
+      whereClause,
+      targetList,
+      withClause: _,
+      lockingClause: __,
+      ...rest
+    } = select;
     const from: FromItem[] = [];
     for (const node of fromClause) from.push(this.fromItem(node, parent, scopeOf(from, parent)));
     const scope = scopeOf(from, parent);
     const inWhere = this.expressions(whereClause, scope);
+    const inTargets = this.expressions(targetList, scope);
     const elsewhere = this.expressions(rest, scope);
     const own = [...from.flatMap(({ facts }) => facts), ...this.finder.factsOf(whereClause, scope)];
 
@@ -152,19 +178,33 @@ export class Survey {
       ? []
       : fields.flatMap(({ column }, at) => equality(column, columns[at]));
     const passesFacts = treatsRowsApart(select) && !select.limitOffset;
+    const [group, ...moreGroups] = select.groupClause ?? [];
+    const groupKey = moreGroups.length === 0 && !this.returnsSets(select) && columnOf(group, scope);
 
     return {
       row,
       source: { scope, columns },
       facts: asFacts(choicesOn(columnsOf(row), [...own, ...links])),
-      confine(outside) {
+      unique: columnsOf(row).filter((_column, at) => groupKey && columns[at] === groupKey),
+      confine: (outside) => {
         const facts = [...outside, ...(passesFacts ? links : []), ...own];
         confineAll([...from, ...inWhere], facts);
-        if (elsewhere.length === 0) return;
+        if (inTargets.length + elsewhere.length === 0) return;
         // An aggregate gives a row even if none passes, so WHERE proves nothing of outer columns.
-        confineAll(elsewhere, [...outside, ...asFacts(choicesOn([...ownColumn], facts))]);
+        const ofOwn = [...outside, ...asFacts(choicesOn([...ownColumn], facts))];
+        const shown = select === this.outermost ? this.attachments.targets : [];
+        confineAll(inTargets, [...ofOwn, ...shown]);
+        confineAll(elsewhere, ofOwn);
       },
     };
+  }
+
+  /** Such a function in the select list turns a row into several, or into none. */
+  private returnsSets({ targetList, sortClause }: SelectStmt): boolean {
+    return contains([targetList, sortClause], (node) => {
+      const name = namesOf(as('FuncCall', node)?.funcname);
+      return this.definitions.functionsNamed(name).some(({ returnsSet }) => returnsSet);
+    });
   }
 
   private outputs({ targetList }: SelectStmt, scope: Scope): Row {
@@ -211,6 +251,15 @@ export class Survey {
     const { row, equalities } = mergeColumns(join, left.row, right.row);
     const on = [...equalities, ...this.finder.factsOf(quals, scope)];
 
+    const leftColumns = new Set(left.ranges.flatMap(columnsOf));
+    const matchesOnce = on.some(
+      (fact) =>
+        'equal' in fact &&
+        fact.equal.some((column) => leftColumns.has(column)) &&
+        fact.equal.some((column) => right.unique?.includes(column)),
+    );
+    this.sides.set(join, { leftColumns, rightRanges: right.ranges, matchesOnce });
+
     // A row of a preserved side is given even if it fails the ON, with NULLs for the other side.
     const preservesLeft = jointype === 'JOIN_LEFT' || jointype === 'JOIN_FULL';
     const preservesRight = jointype === 'JOIN_RIGHT' || jointype === 'JOIN_FULL';
@@ -223,7 +272,8 @@ export class Survey {
       const always = [...new Set([...outside, ...facts])];
       const matched = [...new Set([...always, ...on])];
       left.confine(preservesLeft ? always : matched);
-      right.confine(preservesRight ? always : matched);
+      const shown = this.attachments.joins.get(join) ?? [];
+      right.confine(preservesRight ? always : [...matched, ...shown]);
       confineAll(subqueries, []);
     };
     const item = { row, ranges: scope.ranges, facts, confine };
@@ -276,7 +326,8 @@ export class Survey {
       );
       this.uses.push({ table, choices });
     };
-    return { row: { fields, open: false }, facts: [], confine };
+    const unique = [...keys].flatMap(([column, key]) => (key.unique ? column : []));
+    return { row: { fields, open: false }, facts: [], unique, hasCtid: relation.readsAll, confine };
   }
 }
 
@@ -306,7 +357,7 @@ const scopeOf = (items: readonly Pick<Scope, 'ranges' | 'row'>[], parent: Scope)
 function named(part: Part, alias: Alias | undefined, own: Partial<Range> = {}): FromItem {
   const row = renamed(part.row, alias?.colnames);
   const name = alias ? { name: alias.aliasname } : { name: own.name, schema: own.schema };
-  return { ...part, row, ranges: [{ ...row, ...name }] };
+  return { ...part, row, ranges: [{ ...row, ...name, hasCtid: part.hasCtid }] };
 }
 
 /** USING and NATURAL put one column, first, in the place of each pair that they compare. */

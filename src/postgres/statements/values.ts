@@ -11,6 +11,8 @@ export interface ValueList {
   readonly operands: readonly Operand[];
   /** Its one operand is an array of the values. */
   readonly array: boolean;
+  /** It has no operands: its values are those in this column of the statement's own result. */
+  readonly output?: number;
 }
 
 const PLAIN_INTEGER = /^(?:0|-?[1-9]\d*)$/;
@@ -45,6 +47,7 @@ export function canonical(family: Family, text: string): string | undefined {
 
 /** The list's distinct values, less NULL, which equals nothing. Undefined if one is in doubt. */
 export function valuesOf(list: ValueList, parameters: readonly Parameter[]): string[] | undefined {
+  if (list.output !== undefined) return undefined;
   const values = new Set<string>();
   for (const operand of list.operands) {
     const given = 'literal' in operand ? operand.literal : parameters[operand.parameter - 1];

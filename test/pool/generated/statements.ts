@@ -219,6 +219,53 @@ export function randomTemplate(dice: Dice, relations: readonly Relation[], liter
     return { sql, columns, ordered };
   }
 
+  /** A page of rows with counts or relations attached, as ORMs write it, and its near misses. */
+  function page(): Select & { ordered: boolean } {
+    const base = source([], [], 0);
+    const exact = (columns: Column[]) => columns.filter(({ kind }) => kind !== 'loose');
+    const key = columnAmong(exact(base.columns));
+    const outputs: Pick<Column, 'sql' | 'kind'>[] = [key];
+    let { sql: sources, columns: all } = base;
+    for (let left = dice.from(1, 2); left > 0; left--) {
+      const other = source([], [], 0);
+      const outer = dice.chance(75) ? key : columnAmong(exact(all));
+      const match = other.columns.filter(({ kind }) => kind === outer.kind);
+      const inner = match.length > 0 ? dice.pick(match).sql : 'NULL';
+      const [join, alias] = [dice.chance(85) ? 'LEFT JOIN' : dice.pick(JOINS), `r${aliases++}`];
+      const counted: Column = { sql: `${alias}.n`, name: 'n', kind: 'int' };
+      const count = `SELECT count(*) AS n FROM ${other.sql} WHERE ${inner} = ${outer.sql}`;
+      const roll = dice.from(1, 4);
+      if (roll === 1) {
+        outputs.push({ sql: `(${count})`, kind: 'int' });
+        continue;
+      }
+      if (roll === 2) sources += ` LEFT JOIN LATERAL (${count}) ${alias} ON true`;
+      else if (roll === 3) sources += ` ${join} ${other.sql} ON ${inner} = ${outer.sql}`;
+      else {
+        const grouped = `SELECT ${inner} AS k, count(*) AS n FROM ${other.sql} GROUP BY ${inner}`;
+        sources += ` ${join} (${grouped}) ${alias} ON ${alias}.k = ${outer.sql}`;
+      }
+      const added = roll === 3 ? exact(other.columns) : [counted];
+      outputs.push(columnAmong(added));
+      all = [...all, ...added];
+    }
+    const names = ['a', 'id', 'b'].slice(0, outputs.length);
+    const targets = outputs.map(({ sql }, at) => `${sql} AS ${names[at]}`);
+    const where = dice.chance(50)
+      ? ` WHERE ${condition(dice.chance(70) ? base.columns : all, [], 0)}`
+      : '';
+    // By the key alone, the rows of a page are certain only if nothing else about them can differ.
+    const byKey = dice.chance(60) && outputs.length === 2 && sources.match(/count|^\S+ \S+$/);
+    const order =
+      byKey && !/RIGHT|FULL/.test(sources) ? [key.sql] : dice.pick([names, names.toReversed()]);
+    const limit = dice.pick(['', ' LIMIT 2', ' LIMIT 2 OFFSET 1']);
+    return {
+      sql: `SELECT ${targets.join()} FROM ${sources}${where} ORDER BY ${order.join()}${limit}`,
+      columns: outputs.map(({ kind }, at) => ({ name: names[at]!, kind })),
+      ordered: order.length > 1,
+    };
+  }
+
   let prefix = '';
   if (dice.chance(15)) {
     const { sql, columns } = select([], 1);
@@ -229,7 +276,9 @@ export function randomTemplate(dice: Dice, relations: readonly Relation[], liter
     const start = `SELECT a::int8 FROM t0 WHERE id = ${operand('int')}`;
     prefix = `WITH RECURSIVE chain AS (${start} UNION SELECT t0.a FROM t0 JOIN chain ON t0.id = chain.a) `;
   }
-  const { sql, columns, ordered } = select([], dice.pick([0, 1, 1, 2]), true);
+  const { sql, columns, ordered } = dice.chance(20)
+    ? page()
+    : select([], dice.pick([0, 1, 1, 2]), true);
   const values = (own: Dice) => slots.map((slot) => slot(own));
   return { sql: prefix + sql, columns, ordered, values } satisfies Template;
 }
