@@ -35,7 +35,7 @@ export function testClient(name: string, open: OpenBlog) {
     return { ...cached, blog: open(cached.pool), plain: open(db.pool) };
   }
 
-  describe(name, () => {
+  describe(`through ${name}`, () => {
     test('reads stay cached, with no connection, through writes to other rows', async () => {
       const { blog, inQuery, cost, raw } = await setUp();
       const readAll = async () => {
