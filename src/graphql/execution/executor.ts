@@ -64,25 +64,30 @@ export class Executor {
     document: DocumentNode,
     operation: OperationDefinitionNode,
   ): Prepared {
-    const known = this.find(source, operationName);
+    const key = keyOf(source, operationName);
+    const known = this.operations.get(key);
     if (known) return known;
 
     const fragments = Object.create(null) as Fragments;
     for (const node of document.definitions) {
       if (node.kind === Kind.FRAGMENT_DEFINITION) fragments[node.name.value] = node;
     }
-    const measures = measure(operation, fragments);
-    const plans = new Plans(this.schema, document, fragments, this.prices, measures.selections);
+    const bytes = bytesOfDocument(document);
+    const plans: Plans = new Plans(this.schema, document, fragments, this.prices, (planned) => {
+      // The store weighs a value only as it is put in.
+      if (this.operations.peek(key)?.plans !== plans) return;
+      this.operations.set(key, { ...prepared, bytes: bytes + planned });
+    });
     const prepared: Prepared = {
       document,
       operation,
-      bytes: bytesOfDocument(document) + plans.maxBytes,
-      measures,
+      bytes,
+      measures: measure(operation, fragments),
       fragments,
       coerceVariables: planVariables(this.schema, operation),
       plans,
     };
-    this.operations.set(keyOf(source, operationName), prepared);
+    this.operations.set(key, prepared);
     return prepared;
   }
 

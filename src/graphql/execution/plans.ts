@@ -5,9 +5,6 @@ import { Plan, type Fragments } from './plan.js';
 
 /** With its compiled code. */
 const BYTES_PER_FIELD = 1500;
-/** Conditions and abstract types have the same field planned several times. */
-const PLANS_PER_FIELD = 2;
-const MIN_FIELDS = 100;
 /** A larger operation is planned for each run, rather than push all others out of memory. */
 const MAX_FIELDS = 5000;
 
@@ -15,22 +12,18 @@ const MAX_FIELDS = 5000;
 export class Plans {
   private readonly byOutcome = new Map<string, Plan>();
   private readonly conditions: readonly string[];
-  private readonly maxFields: number;
   private fields = 0;
+  /** How many fields the last call of `onResize` allowed for. */
+  private room = 0;
 
   constructor(
     private readonly schema: GraphQLSchema,
     document: DocumentNode,
     private readonly fragments: Fragments,
     private readonly prices: Prices,
-    selections: number,
+    private readonly onResize: (bytes: number) => void,
   ) {
     this.conditions = conditionsOf(document);
-    this.maxFields = Math.min(MIN_FIELDS + selections * PLANS_PER_FIELD, MAX_FIELDS);
-  }
-
-  get maxBytes(): number {
-    return this.maxFields * BYTES_PER_FIELD;
   }
 
   planFor(variables: Values): Plan {
@@ -49,9 +42,13 @@ export class Plans {
     return plan;
   }
 
-  /** Past the bound, runs that are under way keep their plan, and later ones start afresh. */
   private grow(fields: number): void {
-    if ((this.fields += fields) <= this.maxFields) return;
+    if ((this.fields += fields) <= this.room) return;
+    if (this.fields <= MAX_FIELDS) {
+      this.room = Math.min(Math.ceil(this.fields * 1.5), MAX_FIELDS);
+      return this.onResize(this.room * BYTES_PER_FIELD);
+    }
+    // Runs that are under way keep their plan, and later ones start afresh.
     this.byOutcome.clear();
     this.fields = 0;
   }
