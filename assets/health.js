@@ -33,7 +33,10 @@ function worstOf({ replicas }, part, states) {
 }
 
 /** @param {string} tone @param {string} what @param {string} why */
-const fault = (tone, what, why) => html('li', { class: tone }, html('b', {}, what), ` ${why}`);
+function fault(tone, what, why) {
+  const parts = why.split('`').map((part, index) => (index % 2 ? html('code', {}, part) : part));
+  return html('li', { class: tone }, html('b', {}, what), ' ', ...parts);
+}
 
 /** @param {string} name @param {string} value @param {string} note @param {Element} [meter] */
 const fact = (name, value, note, meter) =>

@@ -8,23 +8,15 @@ let statements = [];
 /** @type {Set<string>} */
 const opened = new Set();
 
-/** Much of an ORM's statement is its list of columns, which says little. @param {string} text */
-const shorten = (text) =>
-  text.replace(/^SELECT\s.{40,}?\sFROM\s/is, 'SELECT … FROM ').replaceAll(/"public"\.|"/g, '');
-
 /** @param {Statement} statement */
-function item({ id, text, dependsOn, hits, misses, passed, reason }) {
+function item({ id, text, summary, dependsOn, hits, misses, passed, reason }) {
   const runs = hits + misses + passed;
   const isOpen = opened.has(id);
   const parts = [`${count(hits)} hit`, `${count(misses)} missed`, `${count(passed)} not cached`];
   return html(
     'li',
     { 'data-key': id, 'data-statement': id },
-    html(
-      'button',
-      { 'aria-expanded': `${isOpen}` },
-      html('code', {}, isOpen ? text : shorten(text)),
-    ),
+    html('button', { 'aria-expanded': `${isOpen}` }, html('code', {}, isOpen ? text : summary)),
     html(
       'div',
       { class: 'hits' },

@@ -35,7 +35,13 @@ export function createMonitor(
     stampedeProtection,
     invalidations,
     freshness,
-    declarations: { loaders, plan, tables, keyedTables: () => catalog?.keyedTables() ?? [] },
+    declarations: {
+      loaders,
+      plan,
+      tables,
+      keyedTables: () => catalog?.keyedTables() ?? [],
+      suspendedTables: () => Object.keys(catalog?.suspended() ?? {}),
+    },
     status: () => engine.status(),
     backlog: () => redis?.relay.backlog ?? 0,
     redis() {

@@ -11,6 +11,8 @@ export interface Declarations {
   readonly plan: () => SchemaPlan | undefined;
   /** The tables of `frescor follow`, which may change while the server runs. */
   keyedTables(): readonly KeyedTable[];
+  /** The names of tables that are followed but in doubt. They are not among `keyedTables`. */
+  suspendedTables(): readonly string[];
 }
 
 /** The policy label and the source name of the entries that hold SQL results. */

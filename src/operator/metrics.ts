@@ -11,7 +11,7 @@ export type Store = Readonly<Record<'count' | 'bytes' | 'maxBytes', number>>;
 
 interface Sources {
   readonly events: EngineEvents;
-  readonly declarations: Pick<Declarations, 'tables' | 'keyedTables'>;
+  readonly declarations: Pick<Declarations, 'tables' | 'keyedTables' | 'suspendedTables'>;
   readonly memory: Store;
   readonly responses: Store;
   readonly verdicts: Readonly<Counts>;
@@ -154,7 +154,7 @@ export class Metrics {
     const help = "1 while a table's changes could go unseen, so that it is not cached.";
     this.collected('table_suspended', help, ['table'], () => {
       const { declarations } = this.sources;
-      const suspended = Object.keys(this.sources.status().suspended ?? {});
+      const suspended = declarations.suspendedTables();
       const followed = [
         ...declarations.tables.map(({ table }) => table),
         ...declarations.keyedTables().map(({ label }) => label),

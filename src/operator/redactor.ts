@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { digest } from '../common/keys.js';
 import type { Read } from '../engine/read-set.js';
-import { normalizeTag } from '../common/tags.js';
+import { normalizeTag, tableTag } from '../common/tags.js';
 import { hintOf } from '../graphql/policy/hints.js';
 import { bulkTag, CATALOG_TAG, keyTag, writeTag } from '../postgres/key-tags.js';
 import { loaderOf, sourceOf, SQL, type Declarations } from './declarations.js';
@@ -75,6 +75,7 @@ export class Redactor {
     const { declarations } = this;
     return (
       tag === CATALOG_TAG ||
+      declarations.suspendedTables().some((table) => tag === tableTag(table)) ||
       declarations.tables.some(({ ownTag }) => ownTag === tag) ||
       declarations.keyedTables().some((table) => tag === bulkTag(table) || tag === writeTag(table))
     );

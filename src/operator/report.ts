@@ -1,10 +1,9 @@
 import type { SchemaPlan } from '../graphql/policy/plan.js';
-import type { ShapeReport } from '../pool/shapes.js';
 import { addUp } from './counts.js';
 import { isSilent, type Replica, type Snapshot } from './replicas.js';
 import { periodsOf, type Period } from './history.js';
 import type { MemoryUse } from './redis.js';
-import { busiestShapes } from './statements.js';
+import { busiestShapes, summarize, type StatementReport } from './statements.js';
 import { tuneFields, type FieldTuning } from './tuning/tuning.js';
 
 export interface Invalidation {
@@ -32,7 +31,7 @@ export interface Report extends Omit<Snapshot['counts'], 'fields' | 'steps'> {
   readonly window: Period;
   readonly fields: readonly FieldTuning[];
   /** The shapes of SQL statement that ran most through the pool, busiest first. */
-  readonly statements: readonly ShapeReport[];
+  readonly statements: readonly StatementReport[];
   readonly redisMemory: MemoryUse | undefined;
   readonly recent: readonly Invalidation[];
 }
@@ -57,6 +56,6 @@ export function combine(
     ...totals,
     ...periodsOf(steps, end),
     fields: tuneFields(plan, fields, watchedSeconds),
-    statements: busiestShapes(snapshots.flatMap(({ statements }) => statements)),
+    statements: busiestShapes(snapshots.flatMap(({ statements }) => statements)).map(summarize),
   };
 }

@@ -4,6 +4,22 @@ import type { ShapeReport } from '../pool/shapes.js';
 const MAX_LISTED = 200;
 const OUTCOMES = ['hits', 'misses', 'passed'] as const;
 
+export interface StatementReport extends ShapeReport {
+  /** The text without its quotes and its list of columns, which are most of an ORM's statement. */
+  readonly summary: string;
+}
+
+export function summarize(shape: ShapeReport): StatementReport {
+  const plain = shape.text
+    .replace(/"public"\.|"/g, '')
+    .replace(/\s+/g, ' ')
+    .trim();
+  const [, columns = '', rest] = /^SELECT (.*?) (FROM .*)/i.exec(plain) ?? [];
+  // A FROM within brackets belongs to one of the columns.
+  const isWhole = columns.split('(').length === columns.split(')').length;
+  return { ...shape, summary: columns.length > 40 && isWhole ? `SELECT … ${rest}` : plain };
+}
+
 const runsOf = ({ hits, misses, passed }: ShapeReport) => hits + misses + passed;
 
 /** Adds up the shapes that share an id, and gives those that ran most, busiest first. */

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
-import { StatementTotals } from '../../src/operator/statements.js';
+import { StatementTotals, summarize } from '../../src/operator/statements.js';
 import { followSql } from '../../src/postgres/follow-sql.js';
 import { flushed } from '../engine/world.js';
 import { eventually, runCli, startRedis } from '../support/index.js';
@@ -107,6 +107,7 @@ test('a table whose triggers are off shows as suspended until it is followed aga
   expect((await report()).replicas[0]!.suspended).toEqual({
     users: expect.stringContaining('follow'),
   });
+  expect((await report()).recent.flatMap(({ tags }) => tags)).toContain('table:users');
   await db.sql(followSql());
   await eventually(async () => expect(await metrics()).toMatchObject(gauges(0)));
 });
@@ -118,4 +119,14 @@ test('the totals go on rising when the pool forgets a shape', () => {
   expect([hitsAfter(5), hitsAfter(7), hitsAfter(), hitsAfter(2), hitsAfter(1)]).toEqual([
     5, 7, 7, 9, 10,
   ]);
+});
+
+const COLUMNS = 'Post.id, Post.title, Post.body, Post.createdAt';
+
+test.each([
+  [`SELECT ${COLUMNS}\nFROM "public"."Post"`, 'SELECT … FROM Post'],
+  [`SELECT COUNT(*) FROM (SELECT ${COLUMNS} FROM Post) sub`, undefined],
+  [`SELECT ${COLUMNS}, (SELECT ? FROM a) FROM Post`, undefined],
+])('a summary of %j leaves out a whole list of columns, or nothing', (text, summary) => {
+  expect(summarize({ text } as any).summary).toBe(summary ?? text);
 });

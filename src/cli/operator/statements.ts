@@ -4,10 +4,10 @@ import { count, percent, trafficOf } from './format.js';
 import { askServer, serverOption } from './server-client.js';
 
 function describe(statement: Report['statements'][number]): string {
-  const { text, dependsOn, hits, misses, passed, reason } = statement;
+  const { summary, dependsOn, hits, misses, passed, reason } = statement;
   const runs = hits + misses + passed;
   const lines = [
-    text.replace(/\s+/g, ' ').trim(),
+    summary,
     `${percent(hits / runs)} hits: ${count(hits)} hit, ${count(misses)} missed, ${count(passed)} not cached.`,
     dependsOn.length > 0 && `Depends on ${dependsOn.join('; ')}.`,
     reason && `${passed < runs ? 'Sometimes not cached' : 'Not cached'}. ${reason}`,
@@ -22,7 +22,7 @@ export function addStatementsCommand(program: Command): void {
       "show what a running server's SQL depends on and how often it hits, or why it is not cached",
     )
     .addOption(serverOption())
-    .option('--json', 'print JSON')
+    .option('--json', "print JSON, with each statement's whole text")
     .action(async ({ url, json }: { url?: URL; json?: boolean }) => {
       const report = await askServer<Report>(url, 'cache/report');
       const { scope, replicas, watchedSeconds, statements } = report;
