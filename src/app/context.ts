@@ -17,7 +17,7 @@ export function hashToken(token: string): string {
 /** Runs for every request, hits included, so it does no I/O. */
 export function contextOf(request: IncomingMessage, proxyHops: number): Context {
   const bearer = request.headers.authorization?.match(/^Bearer +(\S+)$/i)?.[1];
-  // Each trusted proxy appends one address; whatever comes before those, the client made up.
+  // Each trusted proxy appends one address. The client may have made up any before those.
   const forwarded =
     proxyHops > 0 && request.headers['x-forwarded-for']?.toString().split(',').at(-proxyHops);
   return {

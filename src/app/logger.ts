@@ -1,7 +1,7 @@
 import { destination, type Logger, pino } from 'pino';
 import type { Settings } from './settings.js';
 
-/** Database errors carry the failing row, and Redis errors their command, AUTH included. */
+/** Drops an error's other properties, which may hold a row, or a Redis command with a password. */
 function withoutData(error: unknown) {
   if (!(error instanceof Error)) return error;
   const { name, message, stack } = error;

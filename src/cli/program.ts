@@ -5,7 +5,7 @@ import { VERSION } from '../app/package-file.js';
 import { DEFAULT_SIZES, DEMO_ACCOUNT } from '../app/seed/defaults.js';
 import { addOperatorCommands } from './operator/index.js';
 
-/** Reads a flag the way a variable of that kind is read. */
+/** Checks an option with the same parser that checks such a setting. */
 function parsedBy<Value>(schema: z.ZodType<Value, string>) {
   return (text: string): Value => {
     const result = schema.safeParse(text);

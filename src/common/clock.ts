@@ -1,13 +1,13 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 
-/** Time and chance, which tests replace. */
+/** The source of time and of random numbers, which tests replace. */
 export interface Clock {
   now(): number;
   /** Milliseconds that never go back. They may stand still while the machine is suspended. */
   monotonic(): number;
   /** Resolves after `ms`, or as soon as the signal aborts. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
-  /** Lets the requests that are arriving catch up. It takes no time unless the process is busy. */
+  /** Yields for a few turns of the event loop, so that requests now arriving can join a batch. */
   lull(): Promise<void>;
   random(): number;
 }

@@ -1,2 +1,2 @@
-/** A property is taken to be the column of its name, as `viewCount` is `view_count`. */
+/** Gives the property `viewCount` and the column `view_count` one spelling, to compare them. */
 export const plainName = (name: string): string => name.replaceAll('_', '').toLowerCase();

@@ -1,6 +1,6 @@
 import { isRecord } from './keys.js';
 
-/** Deeper data is rare, and a cycle has no end. */
+/** Data that is nested deeper is taken for a cycle. */
 const MAX_DEPTH = 100;
 const BYTES_PER_VALUE = 24;
 

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 
 const MAX_TAG_LENGTH = 200;
-/** What is kept of a longer tag, before its digest. */
+/** A tag that is too long is cut to this length, and ends with a digest. */
 const KEPT_LENGTH = 160;
 const NUMBER = /^(?:\+|(-))?0*([1-9]\d*|0)(?:\.(\d*[1-9])?0*)?$/;
 const UUID = /^\{?(?:[\da-f]{4}-?){8}\}?$/;
@@ -21,7 +21,7 @@ export function parseTagTemplate(source: string): TagTemplate {
       `Expected a tag that starts with a name, such as "event:{id}", but got "${source}".`,
     );
   }
-  // Only what stands between colons has its spellings recognized.
+  // `normalizeTag` can tell that 007 is 7 only where the value stands between colons.
   if (/[^:]\{|\}[^:]/.test(source)) {
     throw new TypeError(
       `Expected colons around each {name} in a tag, such as "like:{user}:{post}", but got "${source}".`,

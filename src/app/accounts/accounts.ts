@@ -53,7 +53,7 @@ export function createAccounts(services: Services) {
 
   /** The id of a mutation's caller, who must be signed in and within the write rate. */
   async function requireWriterId(context: Context): Promise<string> {
-    // A mutation's own loads go to Postgres. Outside it, the token costs no query.
+    // A mutation reads from Postgres, but `cache.run` lets it check the token in the cache.
     const id = await cache.run(context, requireViewerId);
     await limits.write(`user:${id}`);
     return id;

@@ -1,6 +1,6 @@
 import { randomBytes, scrypt, timingSafeEqual } from 'node:crypto';
 
-/** 32 MiB a hash. Each hash records its own cost, so this can be raised. */
+/** Makes scrypt use 32 MiB. Each hash records its own cost, so this can be raised later. */
 const COST = 2 ** 15;
 
 function derive(password: string, salt: string, cost: number): Promise<Buffer> {
@@ -19,7 +19,7 @@ export async function hashPassword(password: string): Promise<string> {
   return `scrypt:${COST}:${salt}:${key.toString('hex')}`;
 }
 
-/** Takes as long without a hash as with one. */
+/** It takes as long for an unknown user, who has no hash, so its timing reveals no handle. */
 export async function verifyPassword(password: string, hash = ''): Promise<boolean> {
   const [, cost = COST, salt = '', key = ''] = hash.split(':');
   const actual = await derive(password, salt, Number(cost));

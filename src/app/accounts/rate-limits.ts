@@ -43,7 +43,7 @@ export function createRateLimits({ db, settings }: Services) {
   const hashes = new KeyedQueue();
   const attempts = new KeyedQueue();
 
-  /** Hashes share four threads, so an address gets one at a time and cannot hold up the others. */
+  /** Node hashes on four threads. An address gets one at a time, so it cannot hold up the others. */
   async function hash<T>(address: string, task: () => Promise<T>): Promise<T> {
     if (!settings.RATE_LIMIT_ENABLED) return task();
     if (hashes.length(address) < MAX_WAITING_PASSWORDS) return hashes.run(address, task);

@@ -64,7 +64,7 @@ export function createCatalog({ db, cache, logger }: Services) {
     save: (batch, batchId) => addViews(db, batchId, batch),
   });
 
-  /** A write that lands between reading the ids and reading their rows costs one reload. */
+  /** If an event leaves the listing between reading the ids and the rows, the ids are read again. */
   async function loadPage(context: Context, key: ListingKey) {
     const loadItems = async (ids: readonly string[]) =>
       present(await events.loadMany(context, ids)).filter(

@@ -26,7 +26,7 @@ export type ListingKey = {
 export interface Listing {
   ids: string[];
   totalCount: number;
-  /** When the soonest match starts, which shifts every page. */
+  /** When the next event starts. It then leaves the listing, which shifts every page. */
   changesAt: Date | null;
 }
 

@@ -38,7 +38,7 @@ interface Rows<Row> {
   loadMany(context: Context, ids: readonly string[]): Promise<readonly (Row | null)[]>;
 }
 
-/** Makes a page of the rows at the positions of a slice, leaving out any deleted meanwhile. */
+/** Loads the rows at these positions as a page, and leaves out any that were deleted meanwhile. */
 export async function loadConnection<Row>(
   context: Context,
   rows: Rows<Row>,

@@ -1,6 +1,6 @@
 export const byId = (row: { id: string }) => row.id;
 
-/** For a row that a foreign key vouches for: it is absent only if deleted during the request. */
+/** For a row that a foreign key points to, which is missing only if it was just deleted. */
 export function required<Row>(row: Row | null | undefined): Row {
   if (row) return row;
   throw new Error('A row was deleted while the request was reading it.');

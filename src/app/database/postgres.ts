@@ -6,7 +6,7 @@ import { type Database, USE_UTC } from './database.js';
 import { PrismaClient } from './prisma.js';
 import { connectionOf, schemaOf } from './url.js';
 
-// A connection that breaks leaves its pool, and fails the query that was using it, if any.
+// pg drops a broken connection and fails its query, so the error event needs no handling.
 const ignore = () => {};
 
 function createPool(config: pg.PoolConfig): pg.Pool {

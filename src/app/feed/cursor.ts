@@ -7,7 +7,7 @@ export const MAX_EXTRAS = 40;
 export interface FeedCursor {
   /** The last followed post shown. */
   after: Position;
-  /** How many posts were shown, which fixes the slots whatever the page size. */
+  /** How many posts were shown, so that every tenth is sponsored whatever the page size. */
   shown: number;
   /** The ids of the other posts shown, so that none comes twice when rankings change. */
   extras: readonly string[];

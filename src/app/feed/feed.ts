@@ -13,15 +13,15 @@ import { fillSlots, type Slot } from './slots.js';
 /** How long a feed waits for its trending, recommended and sponsored posts. */
 const EXTRAS_BUDGET_MS = 150;
 
-/** How often a page is laid out again around deleted posts, before it is served short. */
+/** How many times a page is refilled to replace deleted posts, before it is sent with fewer. */
 const MAX_LAYOUTS = 5;
 
 export type FeedEdge = Slot & { node: PostRow };
 
 export function createFeed({ db, cache }: Services, loaders: FeedLoaders) {
   /**
-   * What lies past the cached timelines is read uncached. The response stays fresh all the same:
-   * it depends on those timelines, whose tags fire for old posts as for new ones.
+   * Posts older than the cached timelines come straight from Postgres. The response is still never
+   * stale: it depends on those timelines, which a change to an old post invalidates too.
    */
   function merge(timelines: readonly Timeline[], slice: Slice): Promise<Position[]> {
     return mergeTimelines(timelines, slice, (authorIds) => findPostsBy(db, authorIds, slice));
@@ -51,7 +51,7 @@ export function createFeed({ db, cache }: Services, loaders: FeedLoaders) {
     const byStranger = ({ authorId }: Candidate) => !authors.has(authorId);
     const deleted = new Set<string>();
     const existing = (posts: Candidate[]) => posts.map(byId).filter((id) => !deleted.has(id));
-    // An extra that was shown would come again as a followed post, once its author is followed.
+    // A trending post that was shown must not come again if the viewer now follows its author.
     const isHidden = (id: string) => deleted.has(id) || start.extras.includes(id);
 
     async function nextFollowed(limit: number): Promise<Position[]> {

@@ -4,7 +4,7 @@ import { argumentsOf, id, text } from '../common/input.js';
 const MAX_HASHTAGS = 20;
 const MAX_MENTIONS = 10;
 
-// Neither starts inside a word or a URL, so addresses and fragments are left alone.
+// Neither matches inside a word or a URL, so `ana@example.com` and `/page#top` are plain text.
 const HASHTAG = /(?<![\p{L}\p{N}_/&#])#([\p{L}\p{M}\p{N}_]{1,100})(?![\p{L}\p{M}\p{N}_])/gu;
 const MENTION = /(?<![\p{L}\p{N}_/@])@(\w{2,30})(?![\p{L}\p{M}\p{N}_])/gu;
 

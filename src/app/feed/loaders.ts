@@ -113,7 +113,7 @@ export function createFeedLoaders({ db, cache }: Services) {
       serves: ['Query.recommendedPosts'],
       scope: 'PUBLIC',
       tags: ['following:{key}'],
-      // The tag follows the viewer's own follows, and not other people's follows or posts.
+      // The tag covers the viewer's own follows. Other people's changes show when it expires.
       approximate: true,
       loadOne: (userId: string) => findRecommended(db, userId),
     }),

@@ -4,7 +4,7 @@ export const feedTables = [
   followTable({
     table: 'posts',
     ignore: ['like_count'],
-    // No tag names a follower: a post costs the same however many read its author.
+    // No tag names a follower, so a post costs the same however many follow its author.
     tags: [
       'post:{id}',
       { tag: 'timeline:{author_id}', columns: ['id', 'created_at', 'sponsored'] },

@@ -42,7 +42,7 @@ export function createRouter(
     cache.handler(app.apollo, { context: (request) => contextOf(request, settings.PROXY_HOPS) }),
   );
 
-  /** Redis has no say in it: without Redis a replica is slower, and still right. */
+  /** Readiness ignores Redis, since a replica without it is slower but still right. */
   async function reportReadiness(response: ServerResponse) {
     const postgres = await Promise.race([
       database.controlSql('SELECT 1', []).then(

@@ -9,7 +9,7 @@ import { createRouter } from './router.js';
 
 /** Longer than load balancers keep an idle connection, so that they are the ones to close it. */
 const KEEP_ALIVE_MS = 65_000;
-/** Time for busy connections to be told to close, so that none is cut as it sends a request. */
+/** Answers say `Connection: close` for this long first, so that no busy client is cut off. */
 const NOTICE_MS = 200;
 const DRAIN_LIMIT_MS = 8000;
 

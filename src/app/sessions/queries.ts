@@ -15,7 +15,7 @@ export interface SessionRow {
   expiresAt: Date;
 }
 
-/** An expired row may outlive its time; writing to it must not bring its contents back. */
+/** An expired session may not be deleted yet, and a write must not bring its contents back. */
 function unlessExpired(column: Prisma.Sql, empty: Prisma.Sql): Prisma.Sql {
   return Prisma.sql`CASE WHEN sessions.expires_at > now() THEN sessions.${column} ELSE ${empty} END`;
 }

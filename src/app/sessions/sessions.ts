@@ -36,7 +36,7 @@ export function createSessions({ db, cache, settings, logger }: Services) {
     tags: ['session:{key}'],
     load: (userIds: readonly string[]) => findSessions(db, userIds),
     keyOf: (session) => session.userId,
-    // A response served from the memo runs no resolver, so it must end when an extension is due.
+    // A kept response runs no resolver, so it must end when the session is due to be extended.
     expiresAt: extendAt,
   });
 
@@ -51,7 +51,7 @@ export function createSessions({ db, cache, settings, logger }: Services) {
     save: (batch) => saveScrolls(db, batch, nextExpiry()),
   });
 
-  /** Loads a session, and slides its expiry. */
+  /** Loads a session, and puts off its expiry. */
   async function use(context: Context, userId: string): Promise<SessionRow | null> {
     const session = await rows.load(context, userId);
     if (session && extendAt(session) <= new Date()) await extendSession(db, userId, nextExpiry());

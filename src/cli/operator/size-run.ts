@@ -3,7 +3,7 @@ import Table from 'cli-table3';
 import { estimateRedis } from '../../index.js';
 import type { SizeFlags, Workload } from './size.js';
 
-/** The rest is for fragmentation, replication buffers and the pages that a snapshot copies. */
+/** How full Redis should be. The rest is for fragmentation, replication and snapshots. */
 const FILL = 0.75;
 
 const amount = (value: number) => bytes.format(value, { unitSeparator: ' ', decimalPlaces: 1 });
