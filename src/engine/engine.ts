@@ -38,6 +38,7 @@ export interface EngineOptions {
   memoryBytes?: number;
   rebuilds?: Partial<RebuildLimit>;
   types?: ValueTypes;
+  /** @internal Tests replace it. */
   clock?: Clock;
 }
 
