@@ -137,7 +137,7 @@ export const READ_INSTALLATIONS = `SELECT json_build_object(
     'unguarded', (${UNGUARDED}))
   FROM (${TRIGGER_FUNCTIONS}) routine
   LEFT JOIN (SELECT DISTINCT tgfoid, tgrelid AS oid FROM pg_trigger WHERE tgparentid = 0 AND tgnargs = 0) root ON tgfoid = routine.oid
-  WHERE prosrc ~ '^\\s*-- [A-Za-z ]+[{]' ORDER BY proname)
+  WHERE proname ~ '^(tags|keys)_' AND prosrc ~ '^\\s*-- [A-Za-z ]+[{]' ORDER BY proname)
 )::text AS json`;
 
 /** Stores the fingerprints in $1, and invalidates the tag of each that is new, changed or gone. */

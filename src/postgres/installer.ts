@@ -1,6 +1,8 @@
 import { familyOf, TRIGGER_FUNCTIONS } from './fragments.js';
 
 const OWN_SEARCH_PATH = 'SET search_path = pg_catalog, pg_temp';
+/** The functions of version 0.1 have other names, and are all of the kind `tags`. */
+const IS_OF_KIND = `starts_with(proname, 'keys_') = (kind = 'keys')`;
 
 /**
  * Procedures that put triggers on tables and take them off. A table may have two kinds at once:
@@ -39,7 +41,7 @@ DECLARE
 BEGIN
   FOR routine IN
     SELECT oid FROM pg_proc WHERE prorettype = 'trigger'::regtype AND pg_has_role(proowner, 'USAGE')
-      AND (pronamespace = 'frescor_cache'::regnamespace OR proname LIKE 'frescor\\_follow\\_%')
+      AND pronamespace = 'frescor_cache'::regnamespace
       AND oid >= 16384 AND oid NOT IN (SELECT tgfoid FROM pg_trigger)
   LOOP
     EXECUTE format('DROP FUNCTION %s', routine);
@@ -89,9 +91,8 @@ BEGIN
     )
     SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
     FROM pg_trigger WHERE tgparentid = 0 AND (tgrelid, tgname) NOT IN (SELECT member, name FROM wanted)
-      AND (tgfoid = installed OR tgrelid = ANY (members) AND (SELECT
-        pronamespace = 'frescor_cache'::regnamespace AND starts_with(proname, kind)
-        OR kind = 'tags' AND proname LIKE 'frescor\\_follow\\_%' FROM pg_proc WHERE oid = tgfoid))
+      AND (tgfoid = installed OR tgrelid = ANY (members) AND (
+        SELECT pronamespace = 'frescor_cache'::regnamespace AND ${IS_OF_KIND} FROM pg_proc WHERE oid = tgfoid))
     UNION ALL
     SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH %s EXECUTE FUNCTION frescor_cache.%I(%s)',
       name, event, member::regclass, CASE event WHEN 'truncate' THEN 'STATEMENT' ELSE 'ROW' END, routine,
@@ -174,7 +175,7 @@ LANGUAGE plpgsql ${OWN_SEARCH_PATH} AS $frescor$
 DECLARE
   routines oid[] := ARRAY(
     SELECT DISTINCT tgfoid FROM pg_trigger JOIN (${TRIGGER_FUNCTIONS}) routine ON routine.oid = tgfoid
-    WHERE starts_with(proname, kind) AND (targets IS NULL OR tgrelid = ANY (targets) AND tgnargs = 0 AND tgparentid = 0));
+    WHERE ${IS_OF_KIND} AND (targets IS NULL OR tgrelid = ANY (targets) AND tgnargs = 0 AND tgparentid = 0));
   followed regclass[] := ARRAY(SELECT DISTINCT tgrelid FROM pg_trigger WHERE tgfoid = ANY (routines));
   routine oid;
 BEGIN

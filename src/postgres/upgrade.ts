@@ -13,6 +13,7 @@ DECLARE
   name text;
 BEGIN
   IF home IS NULL THEN RETURN; END IF;
+  CALL frescor_cache.drop_unused();
   -- Writers lock their table and then the outbox, so holding only the outbox could deadlock them.
   locked := ARRAY(SELECT DISTINCT tgrelid::regclass FROM pg_trigger WHERE tgfoid = ANY (routines));
   CALL frescor_cache.lock_tables(locked, 'SHARE ROW EXCLUSIVE');
@@ -37,9 +38,10 @@ BEGIN
   EXECUTE format('GRANT USAGE ON SCHEMA frescor_cache TO %1$s;
     GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA frescor_cache TO %1$s', readers);
 
-  -- The old triggers work on until each table's own SQL replaces them.
+  -- The old triggers work on until each table's own SQL replaces them, and go if our schema does.
   FOR name IN SELECT routine::regprocedure FROM unnest(routines) routine LOOP
     EXECUTE format('ALTER FUNCTION %s SECURITY DEFINER SET search_path = pg_catalog, %s, pg_temp', name, home);
+    EXECUTE format('ALTER FUNCTION %s SET SCHEMA frescor_cache', name);
   END LOOP;
 END $frescor$;
 `;

@@ -4,7 +4,7 @@ import { migrate, readMigrations } from '../../src/app/database/migrate.js';
 import { openPostgres } from '../../src/app/database/postgres.js';
 import { readSettings } from '../../src/app/settings.js';
 import { tables } from '../../src/app/tables.js';
-import { outboxSql } from '../../src/index.js';
+import { dropOutboxSql, outboxSql } from '../../src/index.js';
 import { defer } from '../support/index.js';
 import { createRole, emittedBy, startCatalog, useDatabase } from './world.js';
 
@@ -87,6 +87,15 @@ describe('an installation of version 0.1', () => {
     expect(await emittedBy(db, () => app.sql(forged))).toEqual(['a']);
     await db.sql(triggersSql);
     expect((await startCatalog(app, tables)).suspended).toEqual(new Set());
+  });
+
+  test('can be removed halfway, and writes go on', async () => {
+    await db.sql(released + outboxSql + tables[0].dropSql);
+    expect(await emittedBy(db, ADD_USER)).toEqual([]);
+    await db.sql(`${dropOutboxSql} TRUNCATE users CASCADE`);
+    expect(
+      await db.sql('SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgname ~ $1', ['frescor']),
+    ).toEqual([]);
   });
 
   test('can replay its whole history after a reset that spares our schema', async () => {

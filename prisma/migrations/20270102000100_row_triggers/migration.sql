@@ -189,7 +189,7 @@ DECLARE
 BEGIN
   FOR routine IN
     SELECT oid FROM pg_proc WHERE prorettype = 'trigger'::regtype AND pg_has_role(proowner, 'USAGE')
-      AND (pronamespace = 'frescor_cache'::regnamespace OR proname LIKE 'frescor\_follow\_%')
+      AND pronamespace = 'frescor_cache'::regnamespace
       AND oid >= 16384 AND oid NOT IN (SELECT tgfoid FROM pg_trigger)
   LOOP
     EXECUTE format('DROP FUNCTION %s', routine);
@@ -241,9 +241,8 @@ BEGIN
     )
     SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
     FROM pg_trigger WHERE tgparentid = 0 AND (tgrelid, tgname) NOT IN (SELECT member, name FROM wanted)
-      AND (tgfoid = installed OR tgrelid = ANY (members) AND (SELECT
-        pronamespace = 'frescor_cache'::regnamespace AND starts_with(proname, kind)
-        OR kind = 'tags' AND proname LIKE 'frescor\_follow\_%' FROM pg_proc WHERE oid = tgfoid))
+      AND (tgfoid = installed OR tgrelid = ANY (members) AND (
+        SELECT pronamespace = 'frescor_cache'::regnamespace AND starts_with(proname, 'keys_') = (kind = 'keys') FROM pg_proc WHERE oid = tgfoid))
     UNION ALL
     SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH %s EXECUTE FUNCTION frescor_cache.%I(%s)',
       name, event, member::regclass, CASE event WHEN 'truncate' THEN 'STATEMENT' ELSE 'ROW' END, routine,
@@ -328,7 +327,7 @@ DECLARE
     SELECT DISTINCT tgfoid FROM pg_trigger JOIN (SELECT oid, xmin, proname, prosrc, proowner, prosecdef FROM pg_proc
   WHERE oid >= 16384 AND prorettype = 'trigger'::regtype
     AND pronamespace = (SELECT oid FROM pg_namespace WHERE nspname = 'frescor_cache')) routine ON routine.oid = tgfoid
-    WHERE starts_with(proname, kind) AND (targets IS NULL OR tgrelid = ANY (targets) AND tgnargs = 0 AND tgparentid = 0));
+    WHERE starts_with(proname, 'keys_') = (kind = 'keys') AND (targets IS NULL OR tgrelid = ANY (targets) AND tgnargs = 0 AND tgparentid = 0));
   followed regclass[] := ARRAY(SELECT DISTINCT tgrelid FROM pg_trigger WHERE tgfoid = ANY (routines));
   routine oid;
 BEGIN
@@ -349,6 +348,7 @@ DECLARE
   name text;
 BEGIN
   IF home IS NULL THEN RETURN; END IF;
+  CALL frescor_cache.drop_unused();
   -- Writers lock their table and then the outbox, so holding only the outbox could deadlock them.
   locked := ARRAY(SELECT DISTINCT tgrelid::regclass FROM pg_trigger WHERE tgfoid = ANY (routines));
   CALL frescor_cache.lock_tables(locked, 'SHARE ROW EXCLUSIVE');
@@ -373,9 +373,10 @@ BEGIN
   EXECUTE format('GRANT USAGE ON SCHEMA frescor_cache TO %1$s;
     GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA frescor_cache TO %1$s', readers);
 
-  -- The old triggers work on until each table's own SQL replaces them.
+  -- The old triggers work on until each table's own SQL replaces them, and go if our schema does.
   FOR name IN SELECT routine::regprocedure FROM unnest(routines) routine LOOP
     EXECUTE format('ALTER FUNCTION %s SECURITY DEFINER SET search_path = pg_catalog, %s, pg_temp', name, home);
+    EXECUTE format('ALTER FUNCTION %s SET SCHEMA frescor_cache', name);
   END LOOP;
 END $frescor$;
 
