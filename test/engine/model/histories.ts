@@ -74,7 +74,8 @@ const leaseTrouble = [
   does(3, 'freeze', { replica, suspended: fc.boolean() }),
   does(2, 'setClock', { replica, by: among(-3_600_000, -140, -60, 60, 3_600_000) }),
   does(2, 'evictRedis', { kind: among('leases', 'leases', 'log'), choice: fc.nat(3) }),
-  does(2, 'mutateLate', { replica }),
+  does(4, 'mutateLate', { replica, relayer: replica }),
+  does(1, 'outlastRenewal', { replica }),
 ] as const;
 
 const anyAction = fc.oneof(...everyday, ...faults, ...leaseTrouble);

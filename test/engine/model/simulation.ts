@@ -96,7 +96,7 @@ export class Simulation {
     return this.broken;
   }
 
-  private async act(action: Action) {
+  private async act(action: Action): Promise<unknown> {
     const { network, clock, replicas } = this;
     const { admin } = this.redis;
     if ('hold' in action && action.hold) network.hold(action.replica, action.hold);
@@ -106,8 +106,21 @@ export class Simulation {
       case 'mutate':
         return this.mutate(replicas[action.replica], action.row, action.thenRead);
       case 'mutateLate':
-        // Between its commit and its settling, the other replicas poll and relay its row.
-        return this.mutate(replicas[action.replica], 1, true, [55, 20]);
+        return this.mutate(replicas[action.replica], 1, true, replicas[action.relayer]);
+      case 'outlastRenewal':
+        // The reply to a renewal is held up for longer than a writer waits.
+        for (const lane of ['push', 'redis', 'outbox'] as const) {
+          network.hold(action.replica, { lane, stage: 'reply', skip: 0 });
+        }
+        this.inBackground(() => replicas[action.replica].engine.freshness.barrier());
+        await this.deliver();
+        await this.mutate(replicas[(action.replica + 1) % REPLICAS], 1, false);
+        await this.deliver();
+        clock.advance(140);
+        await this.deliver();
+        // The next renewal would bring the record, so it is held up in its turn.
+        network.hold(action.replica, { lane: 'redis', stage: 'request', skip: 0 });
+        return this.act({ do: 'releaseReplies', replica: action.replica });
       case 'writeSql':
         return this.history.stores !== 'redis' && this.commit(action.row);
       case 'stall':
@@ -243,12 +256,13 @@ export class Simulation {
     return write;
   }
 
-  private async mutate(replica: Replica, row: number, thenRead: boolean, delays: number[] = []) {
+  private async mutate(replica: Replica, row: number, thenRead: boolean, relayer?: Replica) {
     const { freshness } = replica.engine;
     const write = await this.commit(row);
     const stayedHealthy = this.watchHealth(replica);
-    for (const ms of delays) {
-      this.clock.advance(ms);
+    // Between its commit and its settling, another replica finds its row and relays it.
+    if (relayer) {
+      this.inBackground(() => relayer.engine.freshness.settle());
       await this.deliver();
     }
     replica.clock.thaw();
@@ -298,7 +312,7 @@ export class Simulation {
     return () => engine.status().redis === 'trusted' && replica.breakerChanges === breakerChanges;
   }
 
-  private inBackground(request: () => Promise<void>) {
+  private inBackground(request: () => Promise<unknown>) {
     this.unanswered++;
     void request()
       .catch((error) => this.broken.push(`A request failed: ${error.stack}`))
