@@ -5,7 +5,7 @@ import { play } from './generated/play.js';
 
 const FIRST_SEED = Number(process.env.SQL_SEED ?? 1);
 const SCHEMAS = Number(process.env.SQL_SCHEMAS ?? 2);
-const READS = Number(process.env.SQL_READS ?? 4000);
+const READS = Number(process.env.SQL_READS ?? 3000);
 
 test.for(Array.from({ length: SCHEMAS }, (_, at) => FIRST_SEED + at))(
   "every read of generated schema %i is Postgres's own answer",
@@ -17,6 +17,7 @@ test.for(Array.from({ length: SCHEMAS }, (_, at) => FIRST_SEED + at))(
     if (process.env.SQL_READS) console.log(JSON.stringify({ seed, ...totals }));
     expect(totals.hits).toBeGreaterThan(totals.reads / 10);
     expect(totals.changed).toBeGreaterThan(0);
+    expect(totals.pruned).toBeGreaterThan(0);
     expect(totals.locks).toBeGreaterThan(0);
   },
 );

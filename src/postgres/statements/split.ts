@@ -1,4 +1,5 @@
 import type { A_Expr, Node, SelectStmt } from 'libpg-query';
+import { digest } from '../../common/keys.js';
 import { quoteName } from '../quote.js';
 import { columnOf, type FactFinder } from './facts.js';
 import type { Column, Scope } from './scope.js';
@@ -20,7 +21,7 @@ export interface Split {
   readonly listParameters: readonly number[];
   /** The numbers of the others, in the order in which `identity` has them. */
   readonly otherParameters: readonly number[];
-  /** The statement, whatever the length of its list. */
+  /** A digest of the statement, whatever the length of its list. */
   readonly identity: string;
   /** Where a row shows its value. */
   readonly position: number;
@@ -100,7 +101,7 @@ function identityOf(select: SelectStmt, comparison: A_Expr, others: readonly num
   const items = as('List', rexpr)?.items ?? as('A_ArrayExpr', rexpr)?.elements ?? [];
   const spellings = new Set(items.map(print));
   // Under different casts, a value could be refused in one place of the list and not in another.
-  return spellings.size > 1 ? undefined : print(select);
+  return spellings.size > 1 ? undefined : digest(print(select));
 }
 
 /** Only an output column whose text can be put in Postgres's order without a collation. */

@@ -2,7 +2,7 @@ import { inspect, isDeepStrictEqual } from 'node:util';
 import pg from 'pg';
 import { expect } from 'vitest';
 import { followSql } from '../../../src/postgres/follow-sql.js';
-import { writeTag } from '../../../src/postgres/key-tags.js';
+import { bulkTag, keyTag, writeTag } from '../../../src/postgres/key-tags.js';
 import { analyze } from '../../../src/postgres/statements/analyze.js';
 import { Definitions } from '../../../src/postgres/statements/definitions.js';
 import { defer, freshDatabase } from '../../support/index.js';
@@ -23,7 +23,7 @@ interface Read {
 const TEMPLATES = 40;
 const PERCENT_READ_PER_WRITE = 50;
 const READS_PER_ANSWER = 5;
-const WRITES_PER_BATCH = 32;
+const WRITES_PER_BATCH = Number(process.env.SQL_WRITES ?? 4);
 const SETTINGS = [
   "SET TIME ZONE 'Asia/Tokyo'",
   'SET search_path = other, public',
@@ -81,6 +81,7 @@ export async function play(seed: number, reads: number, redis?: string) {
     writes: 0,
     statements: 0,
     locks: 0,
+    pruned: 0,
   };
 
   /** Every table that Postgres locks to run a cacheable statement must be among its dependencies. */
@@ -100,6 +101,31 @@ export async function play(seed: number, reads: number, redis?: string) {
       totals.locks++;
     }
     return locked !== undefined;
+  }
+
+  /** Rows that no tag of a read stands for must not matter to it, so it is run without them. */
+  async function checkOtherRows(read: Read, stored: Map<string, Record<string, string>[]>) {
+    const { tags, answer } = read.last ?? {};
+    const deletions = catalog!.keyedTables().flatMap((table) => {
+      if (!tags?.includes(bulkTag(table)) || tags.includes(writeTag(table))) return [];
+      const isTagged = (row: Record<string, string>) =>
+        [...table.keys.keys()].some((key) => tags.includes(keyTag(table, key, `${row[key]}`)));
+      const ids = stored.get(table.label)!.flatMap((row) => (isTagged(row) ? [] : row.id));
+      return `DELETE FROM ${table.label} WHERE id = ANY('{${ids.join()}}');`;
+    });
+    if (deletions.length === 0) return;
+    await oracle.query(`BEGIN; SET LOCAL ROLE NONE; SET LOCAL session_replication_role = replica;
+      ${deletions.join('')} SET LOCAL ROLE ${ROLE}`);
+    const without = await answerOf(oracle, read);
+    await oracle.query('ROLLBACK');
+    expect(without, `Untagged rows matter. ${describe(read)}`).toEqual(answer);
+    totals.pruned++;
+  }
+
+  async function storedRows() {
+    const rowsOf = async ({ name }: { name: string }) =>
+      [name, await db.sql(`TABLE ${name}`)] as const;
+    return new Map(await Promise.all(tables.map(rowsOf)));
   }
 
   async function nextBatch(): Promise<Read[]> {
@@ -161,9 +187,14 @@ export async function play(seed: number, reads: number, redis?: string) {
 
   while (totals.reads < reads) {
     const batch = new Set(await nextBatch());
+    const stored = await storedRows();
+    for (const read of batch) {
+      // One that Postgres refuses is checked once, since each error costs a connection.
+      if (await check(read)) await checkOtherRows(read, stored);
+      else batch.delete(read);
+    }
     for (let turn = 0; turn < WRITES_PER_BATCH && totals.reads < reads; turn++) {
       for (const read of batch) {
-        // One that Postgres refuses is checked once, since each error costs a connection.
         if (dice.chance(PERCENT_READ_PER_WRITE) && !(await check(read))) batch.delete(read);
       }
       const write = randomWrite(dice, tables);
