@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
+import type { ApolloServer, ApolloServerOptions, ApolloServerPlugin } from '@apollo/server';
 import { printSchema, type GraphQLSchema } from 'graphql';
 import type { Pool } from 'pg';
 import type { Cdn } from './cdn/cdn.js';
@@ -54,7 +54,19 @@ const UNTAGGED = 'No tag of their own, so what no tagged loader gives them is bo
 const TOO_MUCH_CODE =
   "This app's code could not be read to tell its releases apart, so replicas share no entries. Set `version` to each release's name.";
 
-type Run<Context> = <T>(context: Context, task: (context: Context) => Promise<T>) => Promise<T>;
+export type Run<Context> = <T>(
+  context: Context,
+  task: (context: Context) => Promise<T>,
+) => Promise<T>;
+
+type Chosen = 'gateway' | 'plugins' | 'validationRules' | 'parseOptions' | 'documentStore';
+
+/** What `apolloOptions` sets. Add to these, rather than replacing them. */
+export type ApolloOptions<Context extends object> = {
+  [Name in Chosen]-?: NonNullable<ApolloServerOptions<Context>[Name]>;
+} & {
+  persistedQueries: Exclude<ApolloServerOptions<Context>['persistedQueries'], false | undefined>;
+};
 
 /** Puts the parts together, and is all that an app sees of them. */
 export class Cache<Context extends object> {
@@ -94,6 +106,7 @@ export class Cache<Context extends object> {
   private readonly stopping = new AbortController();
   private readonly warmers: (() => Promise<unknown>)[] = [];
 
+  /** @internal */
   constructor(private readonly options: CacheOptions<Context>) {
     const { logger = console, enabled = true, defaultMaxAge, invalidated = [] } = options;
     this.roles = new ContextRoles(options as ContextOptions<Record<string, unknown>>);
@@ -153,7 +166,10 @@ export class Cache<Context extends object> {
   }
 
   /** Apollo's options for the plugin and compiled execution together. They replace `schema`. */
-  apolloOptions(schema: GraphQLSchema, plugins: readonly ApolloServerPlugin<Context>[] = []) {
+  apolloOptions(
+    schema: GraphQLSchema,
+    plugins: readonly ApolloServerPlugin<Context>[] = [],
+  ): ApolloOptions<Context> {
     this.gateway = new Gateway(schema, new Executor(schema, this.limits), this.operations);
     return {
       ...this.limits.apolloOptions(),

@@ -9,6 +9,7 @@ export interface ScratchOptions {
 
 /** Values that live in Redis alone, such as a write not yet flushed. They may vanish at any time. */
 export class Scratch<Context extends object, Value> {
+  /** @internal */
   constructor(
     private readonly operations: Operations,
     private readonly options: ScratchOptions,

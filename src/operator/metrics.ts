@@ -1,4 +1,5 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Counter, Gauge, Histogram } from 'prom-client';
+import { lazy } from '../common/lazy.js';
 import type { EngineEvents } from '../common/events.js';
 import type { EngineStatus } from '../engine/engine.js';
 import type { Counts } from './counts.js';
@@ -6,6 +7,8 @@ import type { Declarations } from './declarations.js';
 import { Latencies, LATENCY_BOUNDS } from './latencies.js';
 import type { MemoryUse } from './redis.js';
 import type { FieldTraffic } from './traffic.js';
+
+const prometheus = lazy<typeof import('prom-client')>('prom-client');
 
 export type Store = Readonly<Record<'count' | 'bytes' | 'maxBytes', number>>;
 
@@ -30,7 +33,7 @@ type Sample = readonly [value: number, ...labels: string[]];
 
 /** Every label's values come from the schema or from a fixed list, never from a request. */
 export class Metrics {
-  private readonly registry = new Registry();
+  private readonly registry = new (prometheus().Registry)();
   readonly contentType = this.registry.contentType;
   readonly latencies = new Latencies();
   private readonly evictions = { entries: 0, responses: 0 };
@@ -191,7 +194,7 @@ export class Metrics {
 
   private histogram(name: string, help: string, labelNames: string[]) {
     const registers = [this.registry];
-    return new Histogram({
+    return new (prometheus().Histogram)({
       name: `frescor_${name}`,
       help,
       labelNames,
@@ -201,7 +204,12 @@ export class Metrics {
   }
 
   private counter(name: string, help: string, labelNames: string[]) {
-    return new Counter({ name: `frescor_${name}`, help, labelNames, registers: [this.registry] });
+    return new (prometheus().Counter)({
+      name: `frescor_${name}`,
+      help,
+      labelNames,
+      registers: [this.registry],
+    });
   }
 
   /** A metric that is read when it is scraped, and so costs a request nothing. */
@@ -212,8 +220,8 @@ export class Metrics {
     };
     const options = { name: `frescor_${name}`, help, labelNames, registers: [], collect };
     const metric: Counter | Gauge = name.endsWith('_total')
-      ? new Counter(options)
-      : new Gauge(options);
+      ? new (prometheus().Counter)(options)
+      : new (prometheus().Gauge)(options);
     this.registry.registerMetric(metric);
   }
 }

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { lazy } from '../common/lazy.js';
 import { EVERYTHING, normalizeTag } from '../common/tags.js';
 import { nearestTo, splitTags, unwrap, withoutAccents, wordsOf } from './typed-tags.js';
 
@@ -43,20 +43,25 @@ const SHAPE = `Expected a JSON body such as {"tags": ["event:42"]}, with 1 to ${
 const FINGERPRINT = /#[\w-]{6}|…$/;
 const PATTERN = /(^|:)(\*|\{\w+\})$/;
 
-const line = z
-  .string(SHAPE)
-  .refine((text) => unwrap(text) !== '', 'Expected a tag, but got an empty text.')
-  .refine(
-    (text) => text.isWellFormed() && !text.includes('\0'),
-    'Expected a tag to be plain text.',
+const zod = lazy<typeof import('zod')>('zod');
+
+function requestSchema() {
+  const { z } = zod();
+  const line = z
+    .string(SHAPE)
+    .refine((text) => unwrap(text) !== '', 'Expected a tag, but got an empty text.')
+    .refine(
+      (text) => text.isWellFormed() && !text.includes('\0'),
+      'Expected a tag to be plain text.',
+    );
+
+  const lines = z.preprocess(
+    (tags) => (typeof tags === 'string' ? [tags] : tags),
+    z.array(line, SHAPE).min(1, SHAPE).max(MAX_TAGS, SHAPE),
   );
 
-const lines = z.preprocess(
-  (tags) => (typeof tags === 'string' ? [tags] : tags),
-  z.array(line, SHAPE).min(1, SHAPE).max(MAX_TAGS, SHAPE),
-);
-
-const request = z.object({ tags: lines }, SHAPE);
+  return z.object({ tags: lines }, SHAPE);
+}
 
 /** The tags that a text may mean, the most literal first. */
 const spellingsOf = (text: string) => [
@@ -68,7 +73,7 @@ const shortenings = (tag: string) => [tag.slice(0, -1), tag.replace(/\D+$/, '')]
 
 /** Invalidates the tags in a request's body on every replica, and says which were in use. */
 export async function purge(body: unknown, target: PurgeTarget): Promise<PurgeResult> {
-  const { data, error } = request.safeParse(body);
+  const { data, error } = requestSchema().safeParse(body);
   if (!data) throw new BadRequest(error.issues[0]?.message ?? SHAPE);
   const words = data.tags.flatMap(wordsOf);
   if (words.length > 10 * MAX_TAGS) throw new BadRequest(SHAPE);

@@ -1,6 +1,5 @@
-import { Cluster } from 'ioredis';
 import { within } from '../common/clock.js';
-import type { RedisClient } from '../redis/client.js';
+import { isCluster, type RedisClient } from '../redis/client.js';
 
 const WAIT_MS = 500;
 
@@ -31,7 +30,7 @@ export class OperatorRedis {
   /** Summed over the shards. */
   memoryUse(): Promise<MemoryUse | undefined> {
     return this.ask(async ({ client }) => {
-      const masters = client instanceof Cluster ? client.nodes('master') : [client];
+      const masters = isCluster(client) ? client.nodes('master') : [client];
       const infos = await Promise.all(masters.map((master) => master.info()));
       const total = (name: string) =>
         infos.reduce((sum, info) => sum + Number(info.match(`\n${name}:(\\d+)`)?.[1] ?? 0), 0);

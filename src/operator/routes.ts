@@ -1,6 +1,5 @@
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import readBody from 'raw-body';
 import type { Logger } from '../common/logger.js';
 import { asError } from '../engine/source.js';
 import { NEVER_KEEP } from '../hosts/host.js';
@@ -61,6 +60,7 @@ async function readJson(request: IncomingMessage & { body?: unknown }): Promise<
   // Express or Fastify may have parsed it already.
   if (request.readableEnded) return request.body;
   try {
+    const { default: readBody } = await import('raw-body');
     return JSON.parse(await readBody(request, { limit: '256kb', encoding: 'utf-8' }));
   } catch (error) {
     const { message, status } = error as Error & { status?: number };

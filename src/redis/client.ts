@@ -1,8 +1,13 @@
 import { isIP } from 'node:net';
-import { Cluster, Redis } from 'ioredis';
+import type { Cluster, Redis } from 'ioredis';
+import { lazy } from '../common/lazy.js';
 import type { RedisTarget } from './url.js';
 
 export type RedisClient = Redis | Cluster;
+
+const ioredis = lazy<typeof import('ioredis')>('ioredis');
+
+export const isCluster = (client: RedisClient): client is Cluster => client.isCluster;
 
 const RECONNECT_MS = 250;
 
@@ -29,6 +34,7 @@ function serverNameOf({ topology, nodes: [node, ...others] }: RedisTarget): stri
 
 /** Creates a client that has not yet connected. */
 export function createRedisClient(target: RedisTarget): RedisClient {
+  const { Cluster, Redis } = ioredis();
   const { username, password, db, nodes } = target;
   const tls = target.tls ? { servername: serverNameOf(target) } : undefined;
   const connection = { ...FAIL_FAST, username, password, tls };

@@ -1,8 +1,8 @@
 import { promisify } from 'node:util';
 import slotOf from 'cluster-key-slot';
-import { Cluster, type Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import { RedisBudget, TICK_MS } from './budget.js';
-import { createRedisClient, type RedisClient } from './client.js';
+import { isCluster, createRedisClient, type RedisClient } from './client.js';
 import type { RedisTarget } from './url.js';
 
 /** What a healthy Redis gets through, with room to spare. */
@@ -43,7 +43,7 @@ export class RedisLink {
       // A cluster's own error says only that no node answered.
       this.connectionError = error.lastNodeError ?? error;
     });
-    if (this.client instanceof Cluster) this.client.on('+node', (node: Redis) => this.watch(node));
+    if (isCluster(this.client)) this.client.on('+node', (node: Redis) => this.watch(node));
     else this.watch(this.client);
   }
 
@@ -105,7 +105,7 @@ export class RedisLink {
   async reachMasters(): Promise<Redis[]> {
     const { client } = this;
     if (client.status !== 'ready') throw this.connectionError ?? new Error('Not connected');
-    if (client instanceof Cluster) await promisify(client.refreshSlotsCache.bind(client))();
+    if (isCluster(client)) await promisify(client.refreshSlotsCache.bind(client))();
     const masters = this.masters();
     // Shards connect at their first command, which counts as a fault and so must come first.
     // The client stays on database 0 if its own SELECT is refused.
@@ -115,7 +115,7 @@ export class RedisLink {
   }
 
   masters(): Redis[] {
-    return this.client instanceof Cluster ? this.client.nodes('master') : [this.client];
+    return isCluster(this.client) ? this.client.nodes('master') : [this.client];
   }
 
   /** Listens on a connection of its own, until `signal` aborts. Its loss is no fault of the link. */

@@ -1,13 +1,14 @@
-import { parseSync, type Node, type SelectStmt } from 'libpg-query';
+import type { Node, SelectStmt } from 'libpg-query';
 import { ANY_EFFECTS, NO_EFFECTS, type Analysis, type Effects } from './analysis.js';
 import type { Definitions } from './definitions.js';
 import { Dependencies } from './dependencies.js';
+import { parser } from './parser.js';
 import { EMPTY_SCOPE } from './scope.js';
 import { findSplit, mentionsOf } from './split.js';
 import { Survey, type KeyMatch } from './survey.js';
 import { as, typeOf } from './syntax.js';
 
-export { loadModule as loadParser } from 'libpg-query';
+export const loadParser = (): Promise<void> => parser().loadModule();
 
 /** Parsing blocks the event loop for a time that grows with the text. */
 const MAX_TEXT_LENGTH = 100_000;
@@ -30,7 +31,7 @@ export function analyze(text: string, definitions: Definitions): Analysis {
       return { ...ANY_EFFECTS, reason: 'The setting standard_conforming_strings is off.' };
     }
     if (SETS_ONE.test(text)) return { ...NO_EFFECTS, ...SETTING };
-    const parts = (parseSync(text).stmts ?? []).flatMap(({ stmt }) =>
+    const parts = (parser().parseSync(text).stmts ?? []).flatMap(({ stmt }) =>
       stmt ? analyzeOne(stmt, definitions) : [],
     );
     if (parts.length === 1 && parts[0]) return parts[0];

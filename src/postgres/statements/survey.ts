@@ -1,13 +1,13 @@
 // Finds each use of a table in a SELECT, and the facts that hold for every row of it that matters.
 // It goes in two passes. Names are resolved from the tables up, which builds a tree of parts. Then
 // `confine` hands facts down that tree, since a WHERE says something of the tables beneath it.
-import { parseSync } from 'libpg-query';
 import type { Alias, JoinExpr, Node, RangeVar, SelectStmt } from 'libpg-query';
 import type { KeyedTable } from '../key-tags.js';
 import { findAttachments, NO_ATTACHMENTS, type JoinSides } from './attachments.js';
 import type { Definitions, Relation } from './definitions.js';
 import { asFacts, choicesOn, columnOf, equality, FactFinder, type Fact } from './facts.js';
 import { Hazards } from './hazards.js';
+import { parser } from './parser.js';
 import {
   EMPTY_SCOPE,
   fieldOf,
@@ -306,7 +306,7 @@ export class Survey {
   }
 
   private view({ columns }: Relation, definition: string): Part {
-    const select = as('SelectStmt', parseSync(definition).stmts?.[0]?.stmt) ?? {};
+    const select = as('SelectStmt', parser().parseSync(definition).stmts?.[0]?.stmt) ?? {};
     const query = this.query(select, EMPTY_SCOPE);
     const names = columns.map(({ name }) => ({ String: { sval: name } }));
     return { ...query, row: renamed(query.row, names) };
