@@ -10,12 +10,16 @@ export interface Handoff {
   readonly arrivedAt: number;
   /** The handler keeps the response itself, as bytes. */
   readonly keepsBytes: boolean;
+  /** The kept responses whose bytes the handler has. */
+  readonly encoded: Pick<WeakSet<object>, 'has'>;
   operation?: Operation;
   /** The operation has run already, and Apollo has only to format its errors. */
   result?: ExecutionResult;
   /** Set by the plugin, once there is an answer. */
   outcome?: Outcome;
   validity?: Validity;
+  /** The kept response that is the answer, if no plugin has changed it. */
+  intact?: object;
 }
 
 const HANDOFF = Symbol('frescor.handoff');

@@ -7,8 +7,9 @@ import type {
   GraphQLRequestExecutionListener as ExecutionListener,
   GraphQLRequestListener,
 } from '@apollo/server';
-import { GraphQLError, parse, type DocumentNode, type OperationDefinitionNode } from 'graphql';
+import { GraphQLError } from 'graphql';
 import { copyTree } from '../../common/plain-tree.js';
+import { isThenable } from '../../common/thenable.js';
 import type { Admission } from '../../freshness/admission.js';
 import type { Operation } from '../../graphql/operation.js';
 import type { KeptResponse } from '../../graphql/responses.js';
@@ -17,13 +18,12 @@ import { worstOf, type HostParts } from '../host.js';
 import { dataKeyOf, dataToKeep, type Data } from '../kept-data.js';
 import type { Gateway } from './gateway.js';
 import { takeHandoff, type Handoff } from './handoff.js';
+import { executeNothing, LazyResult, replaceResult } from './hit.js';
 
 export interface ApolloParts extends HostParts {
   /** Present once `apolloOptions` has been called. */
   readonly gateway: Gateway | undefined;
 }
-
-const [CHEAPEST_QUERY] = parse('{ __typename }').definitions as [OperationDefinitionNode];
 
 /** Whether the app set this header. Apollo's own would let a browser keep what cannot be purged. */
 export const isOwnCacheControl = (value: string | undefined): boolean =>
@@ -36,7 +36,19 @@ export function createPlugin(parts: ApolloParts): ApolloServerPlugin {
       await parts.start(schema);
       return { serverWillStop: () => parts.stop() };
     },
-    requestDidStart: async (requestContext) => new ApolloRequest(parts, requestContext),
+    async requestDidStart(requestContext) {
+      const arrivedAt = performance.now();
+      const handoff = takeHandoff(requestContext.contextValue);
+      const admitting = handoff?.admission ?? parts.operations.admit();
+      const admission = isThenable(admitting) ? await admitting : admitting;
+      return new ApolloRequest(
+        parts,
+        requestContext,
+        handoff,
+        admission,
+        handoff?.arrivedAt ?? arrivedAt,
+      );
+    },
   };
 }
 
@@ -45,26 +57,20 @@ export function createPlugin(parts: ApolloParts): ApolloServerPlugin {
  * other plugin still sees the request, and can refuse it.
  */
 class ApolloRequest implements GraphQLRequestListener<BaseContext> {
-  private readonly handoff: Handoff | undefined;
-  private readonly arrivedAt: number;
   private readonly traced: boolean;
-  private admission: Admission | undefined;
   private operation: Operation | undefined;
   private kept: KeptResponse<Data> | undefined;
 
   constructor(
     private readonly parts: ApolloParts,
-    { contextValue, request }: GraphQLRequestContext<BaseContext>,
+    { request }: GraphQLRequestContext<BaseContext>,
+    private readonly handoff: Handoff | undefined,
+    private readonly admission: Admission,
+    private readonly arrivedAt: number,
   ) {
-    this.handoff = takeHandoff(contextValue);
-    this.arrivedAt = this.handoff?.arrivedAt ?? performance.now();
     this.operation = this.handoff?.operation;
     const header = (name: string) => request.http?.headers.get(name);
     this.traced = parts.operations.listener?.wantsTrace(header) ?? false;
-  }
-
-  async didResolveOperation(): Promise<void> {
-    this.admission = this.handoff?.admission ?? (await this.parts.operations.admit());
   }
 
   // Nothing is awaited before `enter`, so that the async context is still that of Apollo's caller.
@@ -73,7 +79,7 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
     const { contextValue: context, document, operation: definition, request } = requestContext;
     const { admission, arrivedAt, handoff } = this;
     if (handoff?.result) return void gateway?.results.set(context, handoff.result);
-    if (!definition || !admission) return undefined;
+    if (!definition) return undefined;
 
     const headers = request.http?.headers;
     const credentials = {
@@ -133,46 +139,43 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
       const headers = forRouter ? { 'cache-control': forRouter } : caching.headers(own, method);
       for (const [name, value] of Object.entries(headers)) http.headers.set(name, value);
     }
-    if (operation?.writes) settleLast(response, operation);
+    // An app may commit in its own `willSendResponse`.
+    if (operation?.writes) afterEveryHook(response, () => operation.settle());
   }
 
-  private async answer(requestContext: ExecutionContext<BaseContext>, kept: KeptResponse<Data>) {
+  private answer(requestContext: ExecutionContext<BaseContext>, kept: KeptResponse<Data>) {
     const { gateway, operations } = this.parts;
-    const { contextValue, document, operation, response, metrics } = requestContext;
-    const result = { data: copyTree(kept.body) };
+    const { contextValue, response, metrics } = requestContext;
     metrics.responseCacheHit = true;
     operations.listener?.hit(kept.usage, this.arrivedAt);
-    if (gateway) return void gateway.results.set(contextValue, result);
+    if (!gateway) return executeNothing(requestContext, kept.body);
+    const { handoff } = this;
+    if (!handoff) return void gateway.results.set(contextValue, { data: copyTree(kept.body) });
 
-    // Apollo always executes something, so it is given next to nothing. The wait lets the other
-    // plugins see the real document first.
-    const standIn: DocumentNode = {
-      kind: document.kind,
-      definitions: [{ ...CHEAPEST_QUERY, name: operation.name }],
-    };
-    await Promise.resolve();
-    Object.assign(requestContext, { document: standIn });
-    return {
-      async executionDidEnd(error?: Error) {
-        Object.assign(requestContext, { document });
-        if (!error)
-          response.body = { kind: 'single', singleResult: { ...result, errors: undefined } };
-      },
-    };
+    const result = new LazyResult(kept.body);
+    gateway.results.set(contextValue, {});
+    replaceResult(response, result);
+    afterEveryHook(response, () => {
+      if (!result.isIntactIn(response)) return;
+      handoff.intact = kept;
+      // Apollo need not write out what the handler has already.
+      if (handoff.encoded.has(kept)) response.body = { kind: 'single', singleResult: {} };
+    });
+    return undefined;
   }
 }
 
 /**
- * An app may commit in its own `willSendResponse`, which runs beside this plugin's, and Apollo has
- * no later hook. But it returns this response from an async function, which awaits a `then` on it.
+ * Other plugins' `willSendResponse` runs beside this one's, and Apollo has no later hook. But it
+ * returns this response from an async function, which awaits a `then` on it.
  */
-function settleLast(response: object, operation: Operation): void {
+function afterEveryHook(response: object, action: () => Promise<void> | void): void {
+  const then = (resolve: (response: object) => void) => {
+    Reflect.deleteProperty(response, 'then');
+    const acting = action();
+    if (acting) void acting.finally(() => resolve(response));
+    else resolve(response);
+  };
   // oxlint-disable-next-line unicorn/no-thenable
-  Object.defineProperty(response, 'then', {
-    configurable: true,
-    value(resolve: (response: object) => void) {
-      Reflect.deleteProperty(response, 'then');
-      void operation.settle()?.finally(() => resolve(response));
-    },
-  });
+  Object.defineProperty(response, 'then', { configurable: true, value: then });
 }

@@ -60,6 +60,8 @@ const REPLAYED_HEADERS = new Set(['content-type', 'cache-control']);
 /** @internal Sends a kept response if it can, else runs a known operation, else asks Apollo. */
 export class Handler<Context extends object, Request extends Incoming> {
   private readonly envelopes = new Envelopes();
+  /** What Apollo made of each response that the plugin keeps as data. */
+  private readonly encoded = new WeakMap<object, Body>();
   private arrivals: Arrival<Request>[] = [];
   private known: ApolloSettings | undefined;
 
@@ -192,12 +194,18 @@ export class Handler<Context extends object, Request extends Incoming> {
     const { request, response, admission, arrivedAt } = exchange;
     const skipsApollo = this.options.hitsSkipPlugins || !this.settings().hasOtherHooks;
     const keepsBytes = skipsApollo && !(TRACE_HEADER in request.headers);
-    const handoff: Handoff = { admission, arrivedAt, keepsBytes, ...executed };
+    const handoff: Handoff = {
+      admission,
+      arrivedAt,
+      keepsBytes,
+      encoded: this.encoded,
+      ...executed,
+    };
     const context = copyContext(exchange.context);
     const reply = await this.askApollo(request, response, body, async () =>
       Array.isArray(body) ? context : withHandoff(context, handoff),
     );
-    const { operation, outcome } = handoff;
+    const { operation, outcome, intact } = handoff;
     if (operation?.writes) await operation.settle();
     const text = reply.body.kind === 'complete' ? reply.body.string : '';
     const failed = operation
@@ -211,7 +219,9 @@ export class Handler<Context extends object, Request extends Incoming> {
 
     const status = reply.status ?? 200;
     const validity = status === 200 && plain ? handoff.validity : undefined;
-    let sent = bodyOf(reply.body.string, contentType);
+    const known = intact && this.encoded.get(intact);
+    let sent = known ? { ...known, contentType } : bodyOf(reply.body.string, contentType);
+    if (intact && !known) this.encoded.set(intact, sent);
     const envelope = status === 200 && keepsBytes && this.envelopes.accept(request, contentType);
     const ownHeader = isOwnCacheControl(reply.headers.get('cache-control'));
     if (envelope && validity && operation && !ownHeader) {
@@ -234,7 +244,7 @@ export class Handler<Context extends object, Request extends Incoming> {
   ) {
     const headers = createHeaderMap();
     for (const [name, value] of Object.entries(request.headers)) {
-      if (value !== undefined) headers.set(name, [value].flat().join(', '));
+      if (value !== undefined) headers.set(name, Array.isArray(value) ? value.join(', ') : value);
     }
     const method = request.method ?? '';
     const httpGraphQLRequest = { method, headers, search: searchOf(request), body };

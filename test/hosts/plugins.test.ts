@@ -1,0 +1,68 @@
+// Kept responses beside other Apollo plugins.
+import { describe, expect, test } from 'vitest';
+import { withHandler, withPlugin } from './fixtures/apollo.js';
+import { schemaOf } from './library.js';
+import { libraryDatabase, serve } from './world.js';
+
+const BOOK = 'query One { book(id: 1) { title } }';
+
+/** What a plugin may do with a response. */
+const ACTS: Record<string, (response: any) => unknown> = {
+  nothing() {},
+  edits: ({ body }) => (body.singleResult.data.book.title += '!'),
+  replaces: ({ body }) => (body.singleResult.data = { book: null }),
+  spreads: ({ body }) => (body.singleResult = { ...body.singleResult, extensions: { n: 1 } }),
+  extends: ({ body }) => (body.singleResult.extensions = { n: 2 }),
+  fails: ({ body }) => (body.singleResult.errors = [{ message: 'No' }]),
+  refuses: ({ http }) => (http.status = 429),
+};
+
+describe.each(Object.entries({ plugin: withPlugin, handler: withHandler }))(
+  'with the %s',
+  (_name, mount) => {
+    test('whatever a plugin does to a hit shows in that answer, and in no other', async () => {
+      let act = ACTS.nothing!;
+      const seen: unknown[] = [];
+      let watching = false;
+      const plugin: any = {
+        requestDidStart: async (request) => ({
+          executionDidStart: async () => ({
+            async executionDidEnd() {
+              const { selections } = request.document.definitions[0].selectionSet;
+              if (watching)
+                seen.push(selections.length, { ...request.response.body.singleResult.data.book });
+            },
+          }),
+          willSendResponse: async () => void act(request.response),
+        }),
+      };
+      const db = await libraryDatabase();
+      const host = { start: (app) => mount(app, schemaOf(app), { plugins: [plugin] }) };
+      const [oracle, cached] = [await serve(host, db), await serve(host, db, {})];
+      for (let run = 0; run < 3; run++) await cached.ask(BOOK);
+
+      for (const name of Object.keys(ACTS).flatMap((one) => [one, 'nothing'])) {
+        act = ACTS[name]!;
+        const [expected, answer] = await Promise.all(
+          [oracle, cached].map(async ({ url }) => {
+            const headers = { 'content-type': 'application/json' };
+            const response = await fetch(url, {
+              method: 'POST',
+              headers,
+              body: JSON.stringify({ query: BOOK }),
+            });
+            return [
+              response.status,
+              await response.text(),
+              response.headers.get('x-cache') ?? 'none',
+            ];
+          }),
+        );
+        expect(answer, name).toEqual([expected![0], expected![1], 'HIT']);
+      }
+      watching = true;
+      await cached.ask(BOOK);
+      expect(seen).toEqual([1, { title: 'Book 1' }]);
+    });
+  },
+);
