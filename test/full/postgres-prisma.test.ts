@@ -33,7 +33,7 @@ async function adapterFor({ url }: Database) {
   }) as any;
   // The adapter would cut a script at each semicolon, also within a function's body.
   return Object.assign(await new PrismaPg(pool).connect(), {
-    executeScript: async (text: string) => void (await query(text)),
+    executeScript: (text: string) => query(text).then(() => {}),
   });
 }
 
