@@ -26,7 +26,7 @@ async function countSuspending({ members }: Stage): Promise<number> {
   const statuses = await Promise.all(
     members.map(async ({ process }) => (await fetch(`${process.origin}/readyz`)).json()),
   );
-  return (statuses as { suspended?: object }[]).filter(({ suspended }) => suspended).length;
+  return (statuses as { suspended?: number }[]).filter(({ suspended }) => suspended).length;
 }
 
 /** Lets the traffic's own writes go on while no trigger reports them. */

@@ -117,11 +117,12 @@ export interface Installations {
 const [ROW, INSERT, DELETE, UPDATE, TRUNCATE] = [1, 4, 8, 16, 32];
 const ROW_EVENTS = ROW | INSERT | DELETE | UPDATE;
 
+// Only a trigger that is always on fires for replication, and for tools that load data as it does.
 // A partition made later has no TRUNCATE trigger, and needs none: its fingerprint changes.
 const UNGUARDED = `SELECT min(member::regclass::text) FROM (${familyOf('root.oid')}) family JOIN pg_class c ON c.oid = member,
   LATERAL (SELECT coalesce(bit_or(tgtype), 0) AS events FROM pg_trigger
     WHERE tgrelid = member AND tgfoid = routine.oid AND tgqual IS NULL AND tgattr = ''
-      AND (tgenabled = 'A' OR tgenabled = 'O' AND member NOT IN (SELECT srrelid FROM pg_subscription_rel))) firing
+      AND tgenabled = 'A') firing
   WHERE relkind = 'f' OR events & ${ROW_EVENTS} <> ${ROW_EVENTS} OR member = root.oid AND events & ${TRUNCATE} = 0`;
 
 /** Runs when a fingerprint has changed. */

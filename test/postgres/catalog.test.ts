@@ -41,7 +41,7 @@ describe('a change of rows that fires no trigger invalidates the table, which st
     'ALTER TABLE items DROP note',
     'ALTER TABLE items RENAME note TO remark',
     `ALTER TYPE mood RENAME VALUE 'calm' TO 'quiet'`,
-    'ALTER TABLE items DISABLE TRIGGER ALL; DELETE FROM items; ALTER TABLE items ENABLE TRIGGER ALL',
+    'ALTER TABLE items DISABLE TRIGGER frescor_delete; DELETE FROM items; ALTER TABLE items ENABLE ALWAYS TRIGGER frescor_delete',
     'ALTER TABLE items RENAME TO away; ALTER TABLE away RENAME TO items',
     'CREATE POLICY none ON items USING (false)',
     `INSERT INTO items VALUES (2); TRUNCATE frescor_cache.outbox`,
@@ -104,7 +104,8 @@ describe('a table whose writes could go unseen is suspended, until it is mended'
   test.each([
     ['DROP TRIGGER frescor_update ON items', /missing or off/, items.sql],
     ['DROP TRIGGER frescor_truncate ON items', /missing or off/, items.sql],
-    ['ALTER TABLE items DISABLE TRIGGER USER', /or off/, 'ALTER TABLE items ENABLE TRIGGER USER'],
+    ['ALTER TABLE items DISABLE TRIGGER USER', /or off/, items.sql],
+    ['ALTER TABLE items ENABLE TRIGGER USER', /or off/, items.sql],
     ['ALTER TABLE items ENABLE REPLICA TRIGGER frescor_insert', /missing or off/, items.sql],
     [SWAP, /missing or off/, items.sql],
     ['CREATE TABLE child () INHERITS (items)', /triggers of child/, items.sql],

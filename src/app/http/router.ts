@@ -52,7 +52,10 @@ export function createRouter(
       sleep(READINESS_TIMEOUT_MS, 'down', { ref: false }),
     ]);
     const ready = postgres === 'up' && !isDraining();
-    sendJson(response, ready ? 200 : 503, { ready, postgres, ...cache.status() });
+    // Anyone may ask, so suspended tables are counted and not named.
+    const { suspended, ...stores } = cache.status();
+    const count = suspended && Object.keys(suspended).length;
+    sendJson(response, ready ? 200 : 503, { ready, postgres, ...stores, suspended: count });
   }
 
   const routes = graphiqlRoutes(demo ? DEMO_ACCOUNT : undefined)
