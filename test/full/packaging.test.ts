@@ -1,5 +1,13 @@
 // Installs the package as a user would, outside the checkout and from sources with nothing built.
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -64,10 +72,17 @@ async function commitSources() {
 const addExamplesNeeds = (host: string) =>
   npm(host, 'install', ...EXAMPLES_NEED.map((name) => `${name}@${ranges[name]}`));
 
+const installedBytes = (host: string) =>
+  readdirSync(join(host, 'node_modules'), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .reduce((sum, { parentPath, name }) => sum + statSync(join(parentPath, name)).size, 0);
+let bytesBefore: number;
+
 const INSTALLS = {
   /** Into an app that has its own copies of the peers already. */
   async 'npm pack'(host: string) {
     await Promise.all([addExamplesNeeds(host), npm(sources, 'pack', '--pack-destination', host)]);
+    bytesBefore = installedBytes(host);
     await npm(host, 'install', `./frescor-${manifest.version}.tgz`);
   },
   /** Into an empty folder, where the demo has only what the package asks for. */
@@ -134,6 +149,12 @@ describe.each(Object.keys(INSTALLS))('installed from %s', (source) => {
 
     const explain = ['--no', '--', 'frescor', 'explain', '--module', 'shop/explained.js'];
     expect(await run('npx', explain, { cwd: host })).toContain('product:{shop}:{id}');
+  });
+
+  test.runIf(source === 'npm pack')('it adds under 60 MB to an app', () => {
+    const added = installedBytes(host) - bytesBefore;
+    expect(added).toBeGreaterThan(0);
+    expect(added / 2 ** 20).toBeLessThan(60);
   });
 
   test('the package has its license and changelog, and no sources or tests', () => {
