@@ -37,7 +37,7 @@ function publish(command: Command, results: Results) {
   console.log('Updated load/results.json and docs/performance.md.');
 }
 
-async function runGroup(stage: Stage, { rows }: Group, chosen: string[]) {
+async function runGroup(stage: Stage, { rows, columns }: Group, chosen: string[]) {
   const { subjects, baseline } = stage.plan;
   const figures: Comparison = {};
   for (const [name, row] of Object.entries(rows)) {
@@ -47,7 +47,9 @@ async function runGroup(stage: Stage, { rows }: Group, chosen: string[]) {
     if (!chosen.includes(name) || names.length === 0) continue;
     console.error(`${Math.round(process.uptime())} s: ${name}…`);
     const failed = Object.fromEntries(names.map((one) => [one, {}]));
-    figures[name] = (await stage.attempt(name, () => row.run(stage, names, name))) ?? failed;
+    const result = (await stage.attempt(name, () => row.run(stage, names, name))) ?? failed;
+    figures[name] = result;
+    print(tables.groupTable({ [name]: result }, columns));
   }
   await stage.clear();
   return figures;
@@ -85,7 +87,6 @@ program
       const figures = await runGroup(stage, GROUPS[name], plan.workloads);
       Object.assign(all, figures);
       if (Object.keys(figures).length === 0) continue;
-      print(tables.groupTable(figures, GROUPS[name].columns));
       // Each group is saved as it ends, so that a run cut short keeps what it measured.
       const measured = await section(withoutBaseline(figures));
       publish(command, { groups: { ...readResults().groups, [name]: measured } });
