@@ -59,7 +59,8 @@ export function expectHits(samples: Samples, expected: 'all' | 'none') {
   const fits = expected === 'all' ? ratio >= 0.98 : ratio === 0;
   assert(fits, `A hit ratio of ${ratio} is another workload.`);
   const sql = median(samples.sqlPerRequest ?? [0]);
-  assert(expected === 'none' || sql < 0.1, `Its hits ran ${sql} statements each.`);
+  // Outbox polls add a fraction; a request that asks the source adds at least one.
+  assert(expected === 'none' || sql < 0.5, `Its hits ran ${sql} statements each.`);
 }
 
 const warmed = new WeakSet<Subject>();

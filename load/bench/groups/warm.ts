@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { tokenOf, type Dataset } from '../dataset.js';
 import { drive } from '../driver.js';
-import { ask, type Request } from '../requests.js';
+import { ask, example, type Request } from '../requests.js';
 import type { DemoSubject, Row, Stage } from '../stage.js';
 import type { SubjectName } from '../subjects.js';
 import {
@@ -34,7 +34,12 @@ export async function startChecked(stage: Stage, name: SubjectName) {
   // The baseline seeded its own data, at another moment, so its dates differ.
   if (name === 'baseline' || checked.has(subject)) return subject;
   const reference = await stage.demo('apollo');
-  for (const request of sampleReads(subject.data)) {
+  const samples = sampleReads(subject.data);
+  // A feed leaves out its recommendations if they come late, as they may in a new process.
+  for (const request of samples.filter(({ query }) => query === example('Feed'))) {
+    await ask(subject.port, request);
+  }
+  for (const request of samples) {
     const right = await ask(reference.port, request);
     assert.deepEqual(await ask(subject.port, request), right);
     assert.deepEqual(await ask(subject.port, request), right);
