@@ -118,9 +118,23 @@ export class RedisLink {
     return isCluster(this.client) ? this.client.nodes('master') : [this.client];
   }
 
+  /**
+   * The server that holds the log. Messages are sent and heard there, because one that crosses a
+   * cluster's own bus can be held up for tens of milliseconds.
+   */
+  logServer(): RedisClient {
+    const { client } = this;
+    if (!isCluster(client)) return client;
+    const address = client.slots[slotOf('{log}')]?.[0];
+    const isOwner = ({ options }: Redis) => `${options.host}:${options.port}` === address;
+    return this.masters().find(isOwner) ?? client;
+  }
+
   /** Listens on a connection of its own, until `signal` aborts. Its loss is no fault of the link. */
   async subscribe(channels: string[], listener: Listener, signal: AbortSignal): Promise<void> {
-    const client = createRedisClient(this.target);
+    const server = this.logServer();
+    const isShard = server !== this.client && !isCluster(server);
+    const client = isShard ? server.duplicate() : createRedisClient(this.target);
     signal.addEventListener('abort', () => client.disconnect());
     // Whatever ends the connection also closes it, or rejects a call below.
     client.on('error', () => {});

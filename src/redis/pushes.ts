@@ -99,7 +99,7 @@ export class Pushes {
   }
 
   private send(replica: string, text: string): Promise<unknown> {
-    return this.link.client.publish(this.channelOf(replica), text);
+    return this.link.logServer().publish(this.channelOf(replica), text);
   }
 
   private channelOf(replica: string): string {
