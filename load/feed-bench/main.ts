@@ -1,4 +1,5 @@
 // `npm run bench:feed`: measures the feed against its targets, and fails if it misses one.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { startReplica } from '../../tools/frescor.js';
 import { startRedis } from '../../tools/redis.js';
@@ -74,6 +75,8 @@ async function measureEmptyCache(port: number) {
   const times = [];
   for (const viewer of VIEWERS.slice(-SAMPLES)) {
     await redis.command('FLUSHALL');
+    // The replica learns of the flush when it next renews its lease.
+    await sleep(150);
     times.push((await send(port, readFeed(viewer, '"source":"TRENDING"'))).ms);
   }
   reportSamples(`Empty cache, about ${await graph.authorsOf(busiestViewer)} authors`, times, 100);

@@ -199,13 +199,13 @@ describe('settings', () => {
 });
 
 describe('Redis', () => {
-  test('after FLUSHALL the next read is a miss, on either replica', async () => {
+  test('FLUSHALL empties the memory of either replica', async () => {
     const id = await organizer.createEvent();
     for (const { client } of [world.a, world.b]) {
       await eventually(async () =>
         expect((await client.request('Event', { id })).cache).toBe('HIT'),
       );
-      await world.redis.command('FLUSHALL');
+      await world.flush();
       expect((await client.request('Event', { id })).cache).toBe('MISS');
     }
   });

@@ -36,7 +36,7 @@ async function backfill(authors: User[], each: number): Promise<string[]> {
 
 /** Empties the cache, rankings included, and waits until both replicas use Redis again. */
 async function flush() {
-  await world.redis.command('FLUSHALL');
+  await world.flush();
   for (const { client, origin } of [world.a, world.b]) {
     await client.data('Cities');
     await eventually(async () =>

@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import {
   type Answer,
   type Env,
+  eventually,
   freshDatabase,
   startRedis,
   startReplica,
@@ -72,6 +73,17 @@ export async function startWorld(settings: Env = {}) {
     };
   }
 
+  /** A replica learns of a flush when it next renews its lease, which a read of its own reveals. */
+  async function flush() {
+    const probes = [a, b].map(({ client }) => {
+      const query = `{ userByHandle(handle: "${uniqueName('nobody')}") { id } }`;
+      return async () => (await client.request(query)).cache;
+    });
+    for (const probe of probes) await eventually(async () => expect(await probe()).toBe('HIT'));
+    await redis.command('FLUSHALL');
+    for (const probe of probes) await eventually(async () => expect(await probe()).toBe('MISS'));
+  }
+
   const replica = (changes: Env = {}) => startReplica({ ...env, ...changes });
-  return { db, redis, proxy, a, b, replica, settle, user };
+  return { db, redis, proxy, a, b, replica, settle, flush, user };
 }
