@@ -13,7 +13,7 @@ import {
   startSqlProxy,
   temporaryFolder,
 } from '../support/index.js';
-import { EVENT_ROWS, expectRefusal, NEW_EVENT } from './world.js';
+import { EVENT_ROWS, expectRefusal, NEW_EVENT } from '../app/world.js';
 
 const DEMO = { handle: 'demo', password: 'frescor-demo' };
 const SMALL = ['--users', '20', '--events', '30', '--posts', '100'];

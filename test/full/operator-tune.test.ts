@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { periodsOf } from '../../src/operator/history.js';
 import { MAX_SAMPLED_KEYS } from '../../src/operator/tuning/key-sample.js';
-import { replay, worstError, type Replay } from './replay.js';
+import { replay, worstError, type Replay } from '../operator/replay.js';
 
 const usual = { lifetimes: [5], skewed: false, keys: 20, readsPerSecond: 10, seconds: 60 };
 const tuningOf = async (changes: Partial<Replay>) =>

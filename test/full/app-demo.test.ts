@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { expect, test } from 'vitest';
 import { defer, eventually, runCli, startReplica, temporaryFolder } from '../support/index.js';
-import { NEW_EVENT } from './world.js';
+import { NEW_EVENT } from '../app/world.js';
 
 async function expectClosed(port: number) {
   const socket = connect(port, '127.0.0.1');
