@@ -17,7 +17,7 @@ const config: CodegenConfig = {
           Event: '../catalog/queries.js#EventRow',
           Post: '../feed/queries.js#PostRow',
           FeedEdge: '../feed/feed.js#FeedEdge as FeedEdgeSource',
-          Session: '../sessions/resolvers.js#SessionSource',
+          Session: '../sessions/sessions.js#SessionSource',
           Trending: '../feed/ranking-queries.js#Ranking',
           Notification: '../notifications/queries.js#NotificationRow',
         },

@@ -3,15 +3,8 @@ import { refusal } from '../common/errors.js';
 import { argumentsOf, notNegative, text, verbatim } from '../common/input.js';
 import type { Resolvers } from '../generated/resolvers.js';
 import type { Services } from '../services.js';
-import { deleteDraft, MAX_DRAFTS, saveDraft, type SessionRow } from './queries.js';
+import { deleteDraft, MAX_DRAFTS, saveDraft } from './queries.js';
 import type { Sessions } from './sessions.js';
-
-export interface SessionSource {
-  userId: string;
-  row: SessionRow | null;
-  /** The position that this very request saved. */
-  position?: number;
-}
 
 const draftKey = text(1, 100).transform((key) => key.normalize());
 const readDraftKey = argumentsOf({ key: draftKey });

@@ -18,6 +18,13 @@ const LIFETIME_SLACK = 1.1;
 
 const NO_SCROLL: Scroll = { position: 0, version: 0 };
 
+export interface SessionSource {
+  userId: string;
+  row: SessionRow | null;
+  /** The position that this very request saved. */
+  position?: number;
+}
+
 export type Sessions = ReturnType<typeof createSessions>;
 
 function later(a: Scroll = NO_SCROLL, b: Scroll = NO_SCROLL): Scroll {
