@@ -17,6 +17,15 @@ import { Traffic } from './traffic.js';
 const SCENARIOS = { ...LEASE_FAULTS, ...REDIS_FAULTS, ...OTHER_FAULTS, ...DATABASE_FAULTS };
 const NAMES = ['healthy', ...Object.keys(SCENARIOS), 'memory'];
 const MIN_CHECKED_READS = 1_000_000;
+// Disabled triggers would be noticed. These run, and believe that they have reported the whole table.
+const SILENCE_TRIGGERS = `DO $$ DECLARE routine pg_proc; BEGIN
+  FOR routine IN SELECT * FROM pg_proc WHERE oid IN
+    (SELECT tgfoid FROM pg_trigger WHERE tgrelid = 'events'::regclass AND NOT tgisinternal)
+  LOOP
+    EXECUTE format('ALTER FUNCTION %s SET frescor.%I = %L', routine.oid::regprocedure, routine.proname, 'all');
+  END LOOP;
+END $$`;
+
 const WARM_UP_MS = 6000;
 const BREATHER_MS = 300;
 
@@ -65,7 +74,7 @@ async function playOnOneStack(topology: TopologyName, scenarios: Scenario[]): Pr
   const traffic = new Traffic(stack);
   await stack.untilHealthy();
   await traffic.prepare();
-  if (options.sabotage) await stack.pool.query('ALTER TABLE events DISABLE TRIGGER USER');
+  if (options.sabotage) await stack.pool.query(SILENCE_TRIGGERS);
   traffic.start();
   await sleep(WARM_UP_MS);
   traffic.take();
