@@ -3,6 +3,11 @@ import { isTypedArray } from 'node:util/types';
 import { parse, stringify } from 'devalue';
 import { isRecord } from '../common/keys.js';
 import { copyTree, sizeOfTree } from '../common/plain-tree.js';
+import { copierOf } from './copiers.js';
+import type { Entry } from './entry.js';
+
+/** Finding an entry's copier costs about as much as this many plain copies. */
+const PLAIN_COPIES = 4;
 
 /** Classes that are rebuilt from their `toString()`, such as Decimal, by a name of your choice. */
 export type ValueTypes = Record<string, new (text: string) => { toString(): string }>;
@@ -14,7 +19,7 @@ export interface Codec {
   /** Whether a decoded value can be copied with no need of its text. */
   isPlain(value: unknown): boolean;
   /** An entry's value for one request, which may change it as it likes. */
-  copy(entry: { readonly value: unknown; readonly encoded?: string }): unknown;
+  copy(entry: Pick<Entry, 'value' | 'encoded' | 'copies' | 'copier'>): unknown;
   /** Names a value whose identity matters, such as an enum's, so that it comes back as itself. */
   addConstant(name: string, value: unknown): void;
 }
@@ -54,7 +59,14 @@ export function createCodec(types: ValueTypes = {}): Codec {
     },
     decode: (text) => parse(text, revivers),
     isPlain: (value) => sizeOfTree(value) > 0 && !(constants.size > 0 && holdsConstant(value)),
-    copy: ({ value, encoded }) => (encoded ? parse(encoded, revivers) : copyTree(value)),
+    copy(entry) {
+      const { value, encoded, copier, copies = 0 } = entry;
+      if (copier) return copier(value);
+      if (encoded) return parse(encoded, revivers);
+      entry.copies = copies + 1;
+      if (copies === PLAIN_COPIES) entry.copier = copierOf(value);
+      return copyTree(value);
+    },
     addConstant(name, value) {
       constants.set(name, value);
       constantNames.set(value, name);

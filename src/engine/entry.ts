@@ -18,6 +18,9 @@ export interface Entry extends Timing, Dependent {
   readonly value: unknown;
   /** Kept for a value that can be copied only by decoding it again. */
   readonly encoded?: string;
+  /** How often its value has been copied, until it is worth a function of its own. */
+  copies?: number;
+  copier?: (value: unknown) => unknown;
   /** Room for whoever counts the entry's reads. */
   attribution?: unknown;
   readonly bytes: number;

@@ -258,6 +258,8 @@ export class Rebuilder {
       currentAt: Math.min(miss.currentAt, sequence),
       value,
       encoded: this.parts.codec.isPlain(value) ? undefined : encoded,
+      copies: 0,
+      copier: undefined,
       attribution: undefined,
       loadedAt,
       loadMs,

@@ -72,15 +72,18 @@ describe('the codec', () => {
   test('gives each request a copy of its own, cycles included', () => {
     const row: any = { list: [{ n: 1 }] };
     row.self = row;
-    for (const original of [row, { list: [{ n: 1 }], at: new Date(5) }]) {
+    for (const original of [row, { list: [{ n: 1 }], at: new Date(5), none: null, '"]});': 1 }]) {
       const value = roundTrip(original);
       const entry = { value, encoded: codec.isPlain(value) ? undefined : codec.encode(value) };
-      const copy: any = codec.copy(entry);
-      copy.list[0].n++;
-      copy.list.push(1);
-      copy.at?.setTime(6);
-      expect(copy.self).toBe(original.self && copy);
-      expect(codec.copy(entry)).toStrictEqual(original);
+      // Enough turns for a row to be given a copier of its own.
+      for (let turn = 0; turn < 8; turn++) {
+        const copy: any = codec.copy(entry);
+        expect(copy).toStrictEqual(original);
+        copy.list[0].n++;
+        copy.list.push(1);
+        copy.at?.setTime(6);
+        expect(copy.self).toBe(original.self && copy);
+      }
     }
   });
 });

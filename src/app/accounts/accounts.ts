@@ -1,5 +1,5 @@
 import { refusal } from '../common/errors.js';
-import { byId, required } from '../common/rows.js';
+import { byId } from '../common/rows.js';
 import type { Context } from '../context.js';
 import type { Services } from '../services.js';
 import { findHandles, findTokens, findUsers } from './queries.js';
@@ -59,7 +59,9 @@ export function createAccounts(services: Services) {
     return id;
   }
 
-  const requireUser = (context: Context, id: string) => users.load(context, id).then(required);
+  // A foreign key vouches for the row, and execution need not wait for a promise of the loader's own.
+  const requireUser = (context: Context, id: string) =>
+    users.load(context, id) as Promise<NonNullable<Awaited<ReturnType<typeof users.load>>>>;
 
   return { users, handles, limits, requireUser, viewerId, requireViewerId, requireWriterId };
 }

@@ -1,6 +1,6 @@
 import type { ContextRoles, Credentials, Role } from './roles.js';
 import { isObject, knowsCaller } from './services.js';
-import { soughtNames, type ContextObserver } from './watch.js';
+import { isIncidental, soughtNames, type ContextObserver } from './watch.js';
 
 /** A property's name, and what it must hold in another request's context: a value, or `PRESENT`. */
 export type Condition = readonly [name: PropertyKey, expected: unknown];
@@ -68,7 +68,7 @@ export class ContextUse implements ContextObserver {
     this.varyKey = roles.varyKey(context);
     this.present = Reflect.ownKeys(context).filter((name) => {
       const role = roles.of(name);
-      return role === undefined || role === 'caller';
+      return role === 'caller' || (role === undefined && !isIncidental(name));
     });
     // Whatever a `caller` function reads of the context stands for the caller.
     const get = (target: object, name: PropertyKey) => {

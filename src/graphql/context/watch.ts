@@ -81,6 +81,21 @@ export function watchContext(context: object, observer: ContextObserver): void {
   }
 }
 
+const NOBODY: ContextObserver = { read: (_, get) => get(), write() {}, lose() {} };
+
+/** A copy like `copyContext`'s, made ready to be watched, which is much faster than changing one. */
+export function copyToWatch<Context extends object>(given: Context): Context {
+  const context = Object.create(watching(Object.getPrototypeOf(given) as object | null)) as Context;
+  const properties = new Map<PropertyKey, PropertyDescriptor>();
+  Object.defineProperty(context, WATCH, { value: { observer: NOBODY, context, properties } });
+  for (const name of Reflect.ownKeys(given)) {
+    if (!Object.prototype.propertyIsEnumerable.call(given, name)) continue;
+    properties.set(name, { value: given[name as keyof Context] });
+    Object.defineProperty(context, name, accessorOf(name));
+  }
+  return context;
+}
+
 const accessors = new Map<PropertyKey, PropertyDescriptor>();
 
 function accessorOf(name: PropertyKey): PropertyDescriptor {

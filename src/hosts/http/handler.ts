@@ -5,7 +5,7 @@ import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
 import { isThenable } from '../../common/thenable.js';
 import { asError } from '../../engine/source.js';
 import type { Admission } from '../../freshness/admission.js';
-import { copyContext } from '../../graphql/context/watch.js';
+import { copyContext, copyToWatch } from '../../graphql/context/watch.js';
 import type { Limits } from '../../graphql/limits/limits.js';
 import { Refusal } from '../../graphql/limits/refusal.js';
 import type { Operation } from '../../graphql/operation.js';
@@ -158,7 +158,7 @@ export class Handler<Context extends object, Request extends Incoming> {
       return this.executeInApollo(exchange, body);
     }
 
-    const context = copyContext(exchange.context);
+    const context = isQuery ? copyToWatch(exchange.context) : copyContext(exchange.context);
     const { document, operation: definition } = prepared;
     const credentials = request.headers;
     const operation = operations.begin({
