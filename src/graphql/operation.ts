@@ -1,5 +1,6 @@
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import type { GraphQLError } from 'graphql';
+import { isThenable } from '../common/thenable.js';
 import type { Engine } from '../engine/engine.js';
 import type { Entry } from '../engine/entry.js';
 import type { Outcome, ReadSet } from '../engine/read-set.js';
@@ -12,6 +13,7 @@ import { FieldScopes } from './fields/scopes.js';
 import { locationOf, type MistakeLog } from './policy/mistakes.js';
 import type { OperationPlan } from './policy/operation-plan.js';
 import { Validity } from './validity.js';
+import { noticeOwnSources } from './waiting.js';
 import { Writes } from './writes.js';
 
 /**
@@ -138,12 +140,15 @@ export class Operation {
   /** Executes within this operation's async context, which is how the pool knows of it. */
   run<T>(execute: () => T): T {
     const { asyncContext } = this.parts;
-    return asyncContext ? asyncContext.run(this, execute) : execute();
+    const result = asyncContext ? asyncContext.run(this, execute) : execute();
+    if (this.kind === 'query' && isThenable(result)) noticeOwnSources(this);
+    return result;
   }
 
   /** The same for the rest of the calling code, where a server gives no way to wrap execution. */
   enter(): void {
     this.parts.asyncContext?.enterWith(this);
+    if (this.kind === 'query') noticeOwnSources(this);
   }
 
   /** Call it as soon as execution ends. A mutation must then `settle` before it is answered. */

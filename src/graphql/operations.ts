@@ -11,7 +11,6 @@ import { Operation, type OperationParts, type OperationRequest } from './operati
 import type { MistakeLog } from './policy/mistakes.js';
 import { EMPTY_PLAN, planOperation, type OperationPlan } from './policy/operation-plan.js';
 import type { SchemaPlan } from './policy/plan.js';
-import { noticeOwnSources } from './waiting.js';
 import type { Writes } from './writes.js';
 
 /** Hears of finished operations and of hits, for metrics and traces. */
@@ -68,9 +67,7 @@ export class Operations implements OperationParts {
       this.plans.set(definition, plan);
     }
     const kind = definition.operation;
-    const operation = this.attach({ kind, plan, context, credentials, admission, arrivedAt });
-    if (operation.kind === 'query') noticeOwnSources(operation);
-    return operation;
+    return this.attach({ kind, plan, context, credentials, admission, arrivedAt });
   }
 
   /** An operation for `cache.run`, with a copy of the context. */

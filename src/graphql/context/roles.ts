@@ -63,8 +63,10 @@ export class ContextRoles {
    */
   callerKey(context: object, { authorization, cookie }: Credentials): string | undefined {
     let key = '';
+    let isNobody = true;
     try {
       for (const value of this.callersIn(context)) {
+        isNobody &&= value === undefined || value === null;
         if (value === undefined || value === null) key += '-';
         else if (typeof value === 'string') key += `${value.length}:${value}`;
         else key += `#${digest(stableText(value))}`;
@@ -73,7 +75,7 @@ export class ContextRoles {
       return undefined;
     }
     // A guard may sign the caller in later. Until then, only the request tells them from a guest.
-    const mayBeUnknown = (authorization || cookie) && /^-*$/.test(key);
+    const mayBeUnknown = isNobody && (authorization || cookie);
     return mayBeUnknown ? `?${digest(`${authorization}\n${cookie}`)}` : key;
   }
 }

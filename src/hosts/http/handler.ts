@@ -53,6 +53,8 @@ interface Arrival<Request> {
 interface Exchange<Context> extends Arrival<Incoming> {
   readonly context: Context;
   readonly admission: Admission;
+  /** The key of its response, if its envelope was known on arrival. V8 hashes one string only once. */
+  readonly key: string | undefined;
 }
 
 const REPLAYED_HEADERS = new Set(['content-type', 'cache-control']);
@@ -125,9 +127,10 @@ export class Handler<Context extends object, Request extends Incoming> {
       TRACE_HEADER in request.headers ||
       listener?.wantsTrace((name) => request.headers[name]?.toString());
     const envelope = traced ? undefined : this.envelopes.find(request);
-    if (envelope && !admission.unsynced) {
+    const key = envelope && envelope.mark + payload;
+    if (key && !admission.unsynced) {
       const now = clock.now();
-      const kept = responses.find<Body>(envelope.mark + payload, context, request.headers, now);
+      const kept = responses.find<Body>(key, context, request.headers, now);
       if (kept) {
         this.informRouter(response, kept.validity);
         sendHit(caching, response, kept, now);
@@ -136,7 +139,16 @@ export class Handler<Context extends object, Request extends Incoming> {
       }
     }
     const { arrivedAt, asyncContext } = arrival;
-    const exchange = { request, response, payload, arrivedAt, asyncContext, context, admission };
+    const exchange = {
+      request,
+      response,
+      payload,
+      arrivedAt,
+      asyncContext,
+      context,
+      admission,
+      key,
+    };
     return this.execute(exchange, envelope);
   }
 
@@ -169,7 +181,8 @@ export class Handler<Context extends object, Request extends Incoming> {
       admission,
       arrivedAt,
     });
-    const result = await operation.run(() => gateway.run(prepared, parameters.variables, context));
+    const running = operation.run(() => gateway.run(prepared, parameters.variables, context));
+    const result = isThenable(running) ? await running : running;
     operation.finish(result.errors);
     if (result.errors) return this.executeInApollo(exchange, body, { operation, result });
 
@@ -264,7 +277,7 @@ export class Handler<Context extends object, Request extends Incoming> {
   /** Gives the body to send. Requests that raced for one large answer all send the same bytes. */
   private keep(exchange: Exchange<Context>, envelope: Envelope, operation: Operation, body: Body) {
     const { responses, clock } = this.parts;
-    const key = envelope.mark + exchange.payload;
+    const key = exchange.key ?? envelope.mark + exchange.payload;
     if (!operation.validity) return body;
     if (typeof body.bytes !== 'string') {
       const { context, request } = exchange;
