@@ -181,8 +181,8 @@ export class Handler<Context extends object, Request extends Incoming> {
       admission,
       arrivedAt,
     });
-    const running = operation.run(() => gateway.run(prepared, parameters.variables, context));
-    const result = isThenable(running) ? await running : running;
+    // A result that is ready is awaited too, so that a turn's answers are written together.
+    const result = await operation.run(() => gateway.run(prepared, parameters.variables, context));
     operation.finish(result.errors);
     if (result.errors) return this.executeInApollo(exchange, body, { operation, result });
 
