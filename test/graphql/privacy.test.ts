@@ -1,17 +1,21 @@
 // Many callers at once, past the limit on loads, over each way that an app can learn its caller.
 // For a longer search: PRIVACY_RUNS=50 PRIVACY_SEED=7 npx vitest run test/graphql/privacy
+import { createRequire } from 'node:module';
 import { setImmediate } from 'node:timers/promises';
 import SchemaBuilder, { initContextCache } from '@pothos/core';
 import ScopeAuthPlugin from '@pothos/plugin-scope-auth';
 import DataLoader from 'dataloader';
 import { GraphQLScalarType } from 'graphql';
-import { applyMiddleware } from 'graphql-middleware';
-import { rule, shield } from 'graphql-shield';
 import { uniformInt } from 'pure-rand/distribution/uniformInt';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import { describe, expect, test } from 'vitest';
 import { useServers } from '../engine/world.js';
 import { mount, sdl, signedIn, WAYS, type App } from './mount.js';
+
+// graphql-shield's ES build imports a function that Node 23 removed.
+const require = createRequire(import.meta.url);
+const { applyMiddleware } = require('graphql-middleware');
+const { rule, shield }: typeof import('graphql-shield') = require('graphql-shield');
 
 const servers = useServers('', 'SELECT 1');
 const RUNS = Number(process.env.PRIVACY_RUNS ?? 1);
