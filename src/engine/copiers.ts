@@ -23,7 +23,7 @@ export function copierOf(value: unknown): Copier {
   if (!isRecord(value)) return copyTree;
   const properties = Object.entries(value).map(([name, part]) => {
     const read = `row[${JSON.stringify(name)}]`;
-    const isFlat = isPrimitive(part) && part !== null;
+    const isFlat = typeof part !== 'object';
     const copy = part instanceof Date ? `new Date(${read}.getTime())` : `copyTree(${read})`;
     return `${JSON.stringify(name)}: ${isFlat ? read : copy}`;
   });

@@ -40,6 +40,8 @@ export class SeenObjects {
  */
 export class ContextUse implements ContextObserver {
   readonly varyKey: string;
+  /** Undefined if the caller is not plain data, or is no longer the one who began the operation. */
+  callerKey: string | undefined;
   /** It has read the caller, so what it finishes from now on is that caller's. */
   private = false;
   /** It has read something that no key holds, so no result of a resolver can be kept. */
@@ -54,7 +56,6 @@ export class ContextUse implements ContextObserver {
   private readonly present: PropertyKey[];
   private readonly required = new Map<PropertyKey, unknown>();
   private readonly written = new Set<PropertyKey>();
-  private firstCallerKey: string | undefined;
   private callerNames: Set<PropertyKey> | undefined;
   private muted = false;
 
@@ -76,22 +77,17 @@ export class ContextUse implements ContextObserver {
       return Reflect.get(target, name) as unknown;
     };
     const byFunction = roles.knowsCaller && roles.caller.length === 0;
-    this.firstCallerKey = roles.callerKey(
+    this.callerKey = roles.callerKey(
       byFunction ? new Proxy(context, { get }) : context,
       credentials,
     );
   }
 
-  /** Undefined if the caller is not plain data, or is no longer the one who began the operation. */
-  get callerKey(): string | undefined {
-    return this.firstCallerKey;
-  }
-
   /** Looks again, since middleware can change the caller from within. */
   callerHolds(): boolean {
     const now = this.quietly(() => this.roles.callerKey(this.context, this.credentials));
-    if (now !== this.firstCallerKey) this.firstCallerKey = undefined;
-    return this.firstCallerKey !== undefined;
+    if (now !== this.callerKey) this.callerKey = undefined;
+    return this.callerKey !== undefined;
   }
 
   /** Keeps apart the results of contexts that differ in which properties they have. */
@@ -161,7 +157,7 @@ export class ContextUse implements ContextObserver {
     if (role === 'vary') this.changedVary = this.unkeepable = true;
     if (role !== 'caller') return;
     this.private = true;
-    this.firstCallerKey = undefined;
+    this.callerKey = undefined;
   }
 
   lose(): void {
