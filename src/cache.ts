@@ -290,6 +290,8 @@ export class Cache<Context extends object> {
 
   async stop(): Promise<void> {
     this.stopping.abort();
+    // A start that is under way would go on to open what is closed here. Its caller gets its error.
+    await this.started?.catch(() => {});
     this.running = false;
     await this.monitor?.stop();
     await this.caching.stop();

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { execute as plainExecute, type GraphQLSchema } from 'graphql';
+import { PolicyError } from '../graphql/policy/mistakes.js';
 import { Execution, type Execute } from './execution.js';
 import { partsOf, worstOf, type Hosted } from './host.js';
 
@@ -45,6 +46,16 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
     warned.add(message);
   }
 
+  /** A mistake in the policy stops the process. After any other failure, each request tries again. */
+  async function startEarly(schema: GraphQLSchema): Promise<void> {
+    try {
+      await parts.serves(schema);
+    } catch (error) {
+      if (error instanceof PolicyError) throw error;
+      parts.logger.warn(`The cache could not start, and will try again: ${String(error)}`);
+    }
+  }
+
   function wrap(run: Execute, { args: { contextValue } }: Executing, mayKeep: boolean): Execute {
     const { request } = contextValue;
     const headers = typeof request?.headers?.get === 'function' ? request.headers : undefined;
@@ -78,8 +89,8 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
   const plugin = {
     onPluginInit: ({ plugins }: { plugins: object[] }) => void plugins.push(last),
     onSchemaChange({ schema }: { schema: GraphQLSchema }) {
-      // Other plugins may yet replace it. A mistake in its policy then stops the process.
-      if (!firstSchema) queueMicrotask(() => void parts.serves(firstSchema ?? schema));
+      // Other plugins may yet replace it.
+      if (!firstSchema) queueMicrotask(() => void startEarly(firstSchema ?? schema));
       firstSchema = schema;
     },
     onRequestParse: readAhead,

@@ -1,12 +1,13 @@
 import { gzipSync } from 'node:zlib';
 import { execute, GraphQLError } from 'graphql';
 import { useExecutionCancellation } from 'graphql-yoga';
+import pg from 'pg';
 import { expect, test } from 'vitest';
-import { useFrescor, type CacheOptions } from '../../src/index.js';
+import { createCache, useFrescor, type CacheOptions } from '../../src/index.js';
 import { signal } from '../engine/world.js';
-import { eventually } from '../support/index.js';
-import { onYoga } from './fixtures/yoga.js';
-import { schemaOf, type Library } from './library.js';
+import { eventually, startProxy } from '../support/index.js';
+import { onYoga, yogaOf } from './fixtures/yoga.js';
+import { createLibrary, schemaOf, TABLES, type Library } from './library.js';
 import { libraryDatabase, serve } from './world.js';
 
 const BOOKS = '{ books { title } }';
@@ -75,6 +76,32 @@ test('a later plugin that replaces execute is reported, and mutations still inva
   expect(warnings.join()).toMatch(/listed after useFrescor/);
   await ask(SET_RATE);
   expect(JSON.stringify(await db.sql('SELECT * FROM frescor_cache.outbox'))).toContain('rate:eur');
+});
+
+test('with Postgres down at first, the process goes on, and a later request starts the cache', async () => {
+  const db = await libraryDatabase();
+  const proxy = await startProxy(db.url);
+  proxy.refuse();
+  const { ask, warnings } = await serve({ start: onYoga }, { ...db, url: proxy.url }, {});
+  await eventually(() => expect(warnings.join()).toMatch(/could not start/));
+  proxy.restore();
+  await ask(BOOKS);
+  expect((await ask(BOOKS)).cache).toBe('HIT');
+});
+
+test('a server that is disposed of as it starts leaves nothing running, and logs no failure', async () => {
+  const db = await libraryDatabase();
+  const warnings: string[] = [];
+  const logger = { info() {}, warn: (line: string) => void warnings.push(line) };
+  const pool = new pg.Pool({ connectionString: db.url, application_name: 'short_lived' });
+  const cache = createCache({ pool, tables: TABLES, logger });
+  const yoga = yogaOf(createLibrary(db, { pool, statements: [] }, cache));
+  await new Promise((resolve) => setImmediate(resolve));
+  await yoga.dispose();
+  await pool.end();
+  const open = `SELECT FROM pg_stat_activity WHERE application_name = 'short_lived'`;
+  await eventually(async () => expect(await db.sql(open)).toEqual([]));
+  expect(warnings).toEqual([]);
 });
 
 test("a mutation settles after a later plugin's commit", async () => {
