@@ -44,6 +44,8 @@ export class Freshness {
   private readonly poller: Poller | undefined;
   /** When the latest poll whose changes are all applied began. */
   private syncedAt = -Infinity;
+  /** Polls are numbered as they begin. `applied` is the latest whose changes are all applied. */
+  readonly polls = { begun: 0, applied: 0 };
   /** Mutations here that no poll could follow, and gaps in the log, as far as a poll has since. */
   private readonly repaired = { mutations: 0, gaps: 0 };
   private unfollowedMutations = 0;
@@ -242,6 +244,7 @@ export class Freshness {
   ): Promise<boolean> {
     const { relay, poller, repaired, unfollowedMutations } = this;
     const beganAt = this.clock.now();
+    const number = ++this.polls.begun;
     const epoch = relay?.trusted ? relay.epoch : undefined;
     const faults = relay?.link.faults ?? 0;
     const gaps = relay?.gaps ?? 0;
@@ -259,6 +262,7 @@ export class Freshness {
       await relay.publish(budget);
     }
     if (this.pollAgeAt(beganAt) > 0) this.syncedAt = beganAt;
+    this.polls.applied = Math.max(this.polls.applied, number);
     repaired.mutations = Math.max(repaired.mutations, unfollowedMutations);
     repaired.gaps = Math.max(repaired.gaps, gaps);
     if (checkpoint && epoch && relay?.link.faults === faults) {

@@ -1,25 +1,28 @@
 import type { QueryConfig } from 'pg';
 import { digest } from '../common/keys.js';
+import { isThenable } from '../common/thenable.js';
 import type { Entry, Policy } from '../engine/entry.js';
 import type { ReadSet } from '../engine/read-set.js';
 import type { Reader } from '../engine/reader.js';
 import { Amended, type Lookup, type Source } from '../engine/source.js';
 import type { Invalidations } from '../freshness/invalidations.js';
 import type { Cacheable } from '../postgres/statements/analysis.js';
-import type { Split } from '../postgres/statements/split.js';
-import { arrayOf, canonical, valuesOf, type Parameter } from '../postgres/statements/values.js';
+import type { Parameter } from '../postgres/statements/values.js';
 import { AS_TEXT, type Call, type Result } from './call.js';
 import type { CheckoutParts } from './checkout.js';
 import { ignore, type Driver } from './connections.js';
-import { merge, placedRowsOf, resultOf, rowsOf, sizeOf, type Rows, type TextRow } from './rows.js';
+import type { OneMoment } from './one-moment.js';
+import { resultOf, rowsOf, sizeOf, type Rows } from './rows.js';
 import type { StatementOutcome } from './shapes.js';
 import type { Sightings } from './sightings.js';
+import { placedRowsOf, SplitList } from './split-list.js';
 import type { Statement } from './statements.js';
 
 export interface ReadParts extends CheckoutParts {
   readonly reader: Pick<Reader, 'peek' | 'read'>;
   readonly invalidations: Pick<Invalidations, 'sequence' | 'isCurrent'>;
   readonly sightings: Sightings;
+  readonly oneMoment: OneMoment;
   count(readSet: ReadSet, statement: Statement, outcome: StatementOutcome, reason?: string): void;
   /** Sends the statement to Postgres after all. */
   pass(read: Read, reason: string): Promise<Result>;
@@ -39,8 +42,9 @@ export interface Read {
 interface Part {
   readonly key: string;
   readonly value: string | undefined;
+  /** Those that are known before it is loaded. */
   tags: readonly string[];
-  rows: Rows | undefined;
+  entry: Entry | undefined;
 }
 
 /** Tags keep an entry right. Its age only bounds the room that it takes in Redis. */
@@ -50,9 +54,7 @@ const POLICY: Policy = {
   staleWhileRevalidate: 0,
   staleIfError: 0,
 };
-const MAX_SPLIT_VALUES = 1000;
 const MAX_ENTRY_SIZE = 1_000_000;
-const SELECT = /^\s*SELECT\s+(?=[\w"*])(?!ALL\b)/i;
 const UNBOUNDED = { sequence: Infinity, startedAt: Infinity, cap: Infinity };
 const TIME_OF_DAY = /^\d{4}-\d\d-\d\d[ T]\d\d:/;
 
@@ -64,30 +66,32 @@ const TOO_LARGE = 'Its result is larger than a megabyte.';
 const NOT_LOADED = 'It failed, or the cache could not load it in time.';
 
 export class CachedRead {
-  private readonly split: Split | undefined;
+  private readonly list: SplitList | undefined;
   private readonly parts: Part[];
-  /** This caller's own query, if it was for the whole statement. */
-  private own: Promise<Rows> | undefined;
-  private queried = false;
+  /** What this caller's own query gave, if it made one. */
+  private own: Rows | undefined;
+  private failure: { readonly error: unknown } | undefined;
   private refusal = NOT_LOADED;
 
+  /** With `whole`, a list is kept as one entry, as any other result is. */
   constructor(
     private readonly cache: ReadParts,
     private readonly read: Read,
+    whole = false,
   ) {
     const { statement, cacheable, parameters } = read;
+    const { shape, digests } = statement;
     const part = (identity: string, value?: string): Part => {
-      const key = `sql:${statement.shape.id}:${digest(identity)}`;
-      return { key, value, tags: [], rows: undefined };
+      const key = `sql:${shape.id}:${digest(identity)}`;
+      return { key, value, tags: [], entry: undefined };
     };
-    const values = cacheable.split && splitValues(cacheable.split, parameters);
-    if (cacheable.split && values) {
-      this.split = cacheable.split;
-      const others = this.split.otherParameters.map((number) => parameters[number - 1]);
-      const start = `${statement.digests?.split}${JSON.stringify(others)}`;
-      this.parts = values.map((value) => part(start + value, value));
+    this.list = cacheable.split && SplitList.of(cacheable.split, parameters, shape.orders);
+    if (this.list && !whole) {
+      const others = this.list.split.otherParameters.map((number) => parameters[number - 1]);
+      const start = `${digests?.split}${JSON.stringify(others)}`;
+      this.parts = this.list.values.map((value) => part(start + value, value));
     } else {
-      this.parts = [part(`${statement.digests?.whole}${JSON.stringify(parameters)}`)];
+      this.parts = [part(`${digests?.whole}${JSON.stringify(parameters)}`)];
     }
   }
 
@@ -97,34 +101,37 @@ export class CachedRead {
     const { shape } = statement;
     const { sequence } = cache.invalidations;
     const missing = parts.filter((part) => {
-      const entry = cache.reader.peek(part.key, POLICY, readSet);
-      if (!entry) return true;
-      part.rows = entry.value as Rows;
-      part.tags = entry.tags;
-      shape.noteLookup(true);
-      return false;
+      part.entry = cache.reader.peek(part.key, POLICY, readSet);
+      if (part.entry) shape.noteLookup(true);
+      return !part.entry;
     });
     if (missing.length > 0) {
       const lookups = this.lookupsFor(missing);
       const isNew = missing.length === parts.length && lookups.every((one) => one.memoryOnly);
       if (isNew && !shape.repeats) return cache.pass(read, SEEN_ONCE);
-      const entries = await cache.reader.read(this.source(), lookups, readSet, (entry) => entry);
+      const found = await cache.reader.read(this.source(missing), lookups, readSet, (one) => one);
       for (const [at, part] of missing.entries()) {
-        const entry = entries[at] as Entry | Error | Rows;
+        const entry = found[at] as Entry | Error | Rows;
         if (!('tags' in entry)) return this.fallBack();
         // A flight is joined before all its tags are known, and may predate this caller's own write.
         if (entry.currentAt < sequence && !cache.invalidations.isCurrent(entry))
           return this.fallBack();
-        part.rows = entry.value as Rows;
-        part.tags = entry.tags;
+        part.entry = entry;
+        if (this.list) cache.oneMoment.isPolled(entry);
       }
     }
 
-    const found = parts.map((part) => part.rows as Rows);
-    const rows = merge(found, this.split?.order ?? []);
-    if (!rows) return cache.pass(read, 'Its rows could not be put in order.');
-    cache.count(readSet, statement, this.queried ? 'miss' : 'hit');
-    const tags = parts.length > 1 ? parts.flatMap((part) => part.tags) : (parts[0]?.tags ?? []);
+    const entries = parts.map((part) => part.entry as Entry);
+    let rows = this.own;
+    if (!rows) {
+      const values = entries.map((entry) => entry.value as Rows);
+      rows = parts[0]?.value === undefined ? values[0] : this.list?.putTogether(values);
+      let agree = !!rows && (entries.length === 1 || cache.oneMoment.holdsFor(entries));
+      if (isThenable(agree)) agree = await whileWaiting(readSet, agree);
+      if (!rows || !agree) return new CachedRead(cache, read, true).run();
+    }
+    cache.count(readSet, statement, this.own ? 'miss' : 'hit');
+    const tags = entries.length > 1 ? entries.flatMap((one) => one.tags) : (entries[0]?.tags ?? []);
     cache.journal.record({ tags, tableTags: read.cacheable.dependencies.tableTags, sequence });
     return resultOf(rows, read.call, read.driver, shape);
   }
@@ -141,12 +148,12 @@ export class CachedRead {
     });
   }
 
-  private source(): Source<Part> {
+  private source(missing: readonly Part[]): Source<Part> {
     const { cacheable, parameters } = this.read;
-    const list = this.split?.list;
-    for (const part of this.parts) {
+    const list = this.list?.split.list;
+    for (const part of missing) {
       const narrowed = list && part.value !== undefined ? { list, value: part.value } : undefined;
-      if (!part.rows) part.tags = cacheable.dependencies.tagsBefore(parameters, narrowed);
+      part.tags = cacheable.dependencies.tagsBefore(parameters, narrowed);
     }
     return {
       name: 'sql',
@@ -157,26 +164,24 @@ export class CachedRead {
     };
   }
 
+  /** It asks for the whole list even if few parts are missing, so its caller needs no others. */
   private async load(parts: readonly Part[]): Promise<(Rows | Amended | Error)[]> {
-    const { split } = this;
     const { call, cacheable, parameters } = this.read;
-    const values = parts.map(({ value }) => value ?? '');
-    const whole = !split || parts.length === this.parts.length;
-    const sent = { ...call, values: whole ? parameters : withList(split, parameters, values) };
-    const placed = split?.ctid && call.text?.replace(SELECT, (start) => `${start}${split.ctid}, `);
-    let loading: Promise<Rows>;
-    if (placed && placed !== call.text) {
-      loading = this.query({ ...sent, text: placed, name: undefined }).then((result) =>
-        placedRowsOf(result, values.length),
-      );
-    } else {
-      loading = this.query(sent).then(rowsOf);
-      if (whole) this.own = loading;
+    const placed = this.list?.placed(call.text);
+    const sent = { ...call, values: parameters, ...(placed && { text: placed, name: undefined }) };
+    let rows: Rows;
+    try {
+      rows = (placed ? placedRowsOf : rowsOf)(await this.query(sent));
+    } catch (error) {
+      // An error says where in the text it arose, so only that of the app's own text will do.
+      if (!placed) this.failure = { error };
+      throw error;
     }
-    this.queried = true;
-    const rows = await loading;
+    this.own = rows;
     if (this.refusal === UNUSUAL_SESSION) throw new Error(UNUSUAL_SESSION);
-    return (split ? apart(rows, split, values) : [rows]).map((own) => {
+    const byValue = this.list?.takeApart(rows);
+    return parts.map(({ value }) => {
+      const own = value === undefined ? rows : (byValue?.get(value) as Rows);
       if (sizeOf(own) > MAX_ENTRY_SIZE) return new Error((this.refusal = TOO_LARGE));
       const tags = cacheable.dependencies.tagsAfter(own[1]);
       return tags.length > 0 ? new Amended(own, { ...UNBOUNDED, tags }) : own;
@@ -205,45 +210,17 @@ export class CachedRead {
 
   /** Each caller gets what its own statement gives, and never another's error. */
   private async fallBack(): Promise<Result> {
-    const { cache, read, own, refusal } = this;
-    if (!own) return cache.pass(read, refusal);
+    const { cache, read, own, failure, refusal } = this;
+    if (!own && !failure) return cache.pass(read, refusal);
     cache.count(read.readSet, read.statement, 'passed', refusal);
-    try {
-      return resultOf(await own, read.call, read.driver, read.statement.shape);
-    } finally {
-      cache.journal.record(undefined);
-    }
+    cache.journal.record(undefined);
+    if (!own) throw failure?.error;
+    return resultOf(own, read.call, read.driver, read.statement.shape);
   }
 }
 
-/** In ascending order, as an index would give them. Undefined if the list is to be kept whole. */
-function splitValues(split: Split, parameters: readonly Parameter[]): string[] | undefined {
-  if (split.offsetParameter && parameters[split.offsetParameter - 1] !== '0') return undefined;
-  const values = valuesOf(split.list, parameters);
-  if (!values?.length || values.length > MAX_SPLIT_VALUES) return undefined;
-  return split.list.family === 'integer'
-    ? values.sort((a, b) => Number(a) - Number(b))
-    : values.sort();
-}
-
-/** The same text serves for fewer values, with NULL in the other places. */
-function withList(split: Split, parameters: readonly Parameter[], values: readonly string[]) {
-  const narrowed = [...parameters];
-  split.listParameters.forEach((number, at) => {
-    narrowed[number - 1] = split.list.array ? arrayOf(values) : (values[at] ?? null);
-  });
-  return narrowed;
-}
-
-function apart([fields, rows, places]: Rows, split: Split, values: readonly string[]): Rows[] {
-  const groups = new Map<string | undefined, number[]>(values.map((value) => [value, []]));
-  rows.forEach((row, at) => {
-    const group = groups.get(canonical(split.list.family, row[split.position] ?? ''));
-    if (!group) throw new Error('Expected each row to show one of the values of its list.');
-    group.push(at);
-  });
-  return [...groups.values()].map((group): Rows => {
-    const own = group.map((at) => rows[at] as TextRow);
-    return places ? [fields, own, group.map((at) => places[at] as number)] : [fields, own];
-  });
+/** The wait is for the cache, and so must not pass for a resolver's use of another source. */
+function whileWaiting<T>(readSet: ReadSet, wait: Promise<T>): Promise<T> {
+  readSet.waiting++;
+  return wait.finally(() => readSet.stopWaiting());
 }

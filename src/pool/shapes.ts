@@ -1,5 +1,6 @@
 import { digest } from '../common/keys.js';
 import type { Analysis } from '../postgres/statements/analysis.js';
+import { SeenOrders } from './split-list.js';
 
 export type StatementOutcome = 'hit' | 'miss' | 'passed';
 
@@ -30,6 +31,7 @@ export class Shape {
   /** Of its latest text to be parsed. */
   analysis: Analysis | undefined;
   parsedTexts = 0;
+  readonly orders = new SeenOrders();
   private readonly text: string;
   private readonly counts = { hit: 0, miss: 0, passed: 0 };
   private readonly reasons = new Map<string, number>();

@@ -5,6 +5,7 @@ import type { Logger } from '../common/logger.js';
 import type { Journal } from '../engine/journal.js';
 import type { ReadSet } from '../engine/read-set.js';
 import type { Reader } from '../engine/reader.js';
+import type { Freshness } from '../freshness/freshness.js';
 import type { Invalidations } from '../freshness/invalidations.js';
 import type { Catalog } from '../postgres/catalog.js';
 import { CATALOG_TAG } from '../postgres/key-tags.js';
@@ -13,6 +14,7 @@ import { answer, isCall, type Call } from './call.js';
 import { Checkout } from './checkout.js';
 import { createClient, type ClientParts } from './client.js';
 import { Connections, ignore } from './connections.js';
+import { OneMoment } from './one-moment.js';
 import type { OwnPool } from './own-pool.js';
 import { Router, type RouterParts, type StatementTrace } from './router.js';
 import type { ShapeReport } from './shapes.js';
@@ -22,7 +24,7 @@ interface EngineParts {
   readonly reader: Pick<Reader, 'peek' | 'read'>;
   readonly journal: Pick<Journal, 'record'>;
   readonly invalidations: Pick<Invalidations, 'sequence' | 'drop' | 'isCurrent'>;
-  readonly freshness: { settle(): Promise<unknown>; readonly unsynced: boolean };
+  readonly freshness: Pick<Freshness, 'settle' | 'unsynced' | 'polls' | 'catchUp'>;
   readonly catalog: Pick<Catalog, 'fingerprint' | 'keyedTable' | 'refresh'> | undefined;
   readonly events: EngineEvents;
   readonly clock: Pick<Clock, 'sleep'>;
@@ -62,6 +64,7 @@ export class SqlCache {
       reader: engine.reader,
       journal: engine.journal,
       invalidations: engine.invalidations,
+      oneMoment: new OneMoment(engine.freshness, engine.invalidations),
       currentReadSet,
       settle: (catalogChanged) => this.settle(catalogChanged),
       paused: () => this.paused(),

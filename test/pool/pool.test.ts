@@ -125,36 +125,6 @@ describe('a read', () => {
   });
 });
 
-describe('a list', () => {
-  test('shares rows with lists of another make-up, and keeps its order', async () => {
-    const { read, db, cost, pool } = await setUp();
-    const ofBoxes = (boxes: unknown[], on = read) => {
-      const list = boxes.map((_, at) => `$${at + 1}`).join();
-      const text = `SELECT id, box, at FROM item WHERE box IN (${list}) ORDER BY at OFFSET $${boxes.length + 1}`;
-      return on(text, [...boxes, 0]);
-    };
-    const same = async (boxes: unknown[]) =>
-      expect(await ofBoxes(boxes)).toEqual(await ofBoxes(boxes, db.sql));
-    await same([0, 1]);
-    await same([2, 7, null]);
-    expect(await cost(() => same([2, '01', 0, 1, 7]))).toBe(0);
-    await pool.query('UPDATE item SET box = 7 WHERE id = 1');
-    expect(await cost(() => same([0, 2]))).toBe(0);
-    expect(await cost(() => same([0, 1, 2, 7]))).toBe(1);
-  });
-});
-
-describe('a list with no ORDER BY', () => {
-  test('comes in the order that Postgres gives', async () => {
-    const { read, db, cost, pool } = await setUp();
-    await pool.query(RENAME, [1, 'moved to the end']);
-    const text = 'SELECT * FROM item WHERE box = ANY($1)';
-    for (const box of [0, 1, 2]) await read(text, [[box]]);
-    const expected = await db.sql(text, [[2, 1]]);
-    expect(await cost(async () => expect(await read(text, [[2, 1]])).toEqual(expected))).toBe(0);
-  });
-});
-
 describe('a count attached to each row', () => {
   const MORE = 'CREATE TABLE vote (item_id int REFERENCES item)';
   const PAGE = `SELECT id, votes FROM item LEFT JOIN

@@ -23,6 +23,7 @@ export interface Relation extends Named {
     /** Its collation calls two texts equal only if they are the same. */
     readonly deterministic: boolean;
     readonly unique: boolean;
+    readonly indexed: boolean;
   }[];
 }
 
@@ -98,6 +99,7 @@ SELECT json_build_object(
       ARRAY(
         SELECT json_build_object('name', attname, 'type', atttypid::int8,
           'deterministic', coalesce(collisdeterministic, true),
+          'indexed', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND attnum = ANY (indkey)),
           'unique', (relkind = 'p' OR NOT relhassubclass) AND EXISTS (SELECT FROM pg_index
             WHERE indrelid = c.oid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum
               AND indisvalid AND indpred IS NULL))

@@ -7,6 +7,8 @@ export interface Column {
   readonly type?: DataType;
   /** Absent unless its equal values are spelled alike. */
   readonly family?: Family;
+  /** No index holds it, so whoever reads it reads the table itself. */
+  readonly unindexed?: boolean;
 }
 
 /** What a table, join or subquery offers under each name. */

@@ -2,7 +2,7 @@ import type { A_Expr, Node, SelectStmt } from 'libpg-query';
 import { digest } from '../../common/keys.js';
 import { quoteName } from '../quote.js';
 import { columnOf, type FactFinder } from './facts.js';
-import type { Column, Scope } from './scope.js';
+import type { Column } from './scope.js';
 import { treatsRowsApart, type Query } from './survey.js';
 import { as, conjunctsOf, namesOf, walk, withoutCasts } from './syntax.js';
 import type { ValueList } from './values.js';
@@ -17,9 +17,7 @@ export interface SortKey {
 /** How a statement's rows fall apart by the value that each matched in a list. */
 export interface Split {
   readonly list: ValueList;
-  /** The numbers of the list's parameters. */
-  readonly listParameters: readonly number[];
-  /** The numbers of the others, in the order in which `identity` has them. */
+  /** The numbers of the parameters outside the list, in the order in which `identity` has them. */
   readonly otherParameters: readonly number[];
   /** A digest of the statement, whatever the length of its list. */
   readonly identity: string;
@@ -61,10 +59,9 @@ export function findSplit(
     const identity = identityOf(select, comparison, otherParameters);
     if (identity) {
       const plain = order.length === 0 && !select.groupClause && !select.distinctClause;
-      const ctid = plain ? ctidOf(column, query.source.scope) : undefined;
+      const ctid = plain ? ctidOf(column, query.source) : undefined;
       return {
         list,
-        listParameters,
         otherParameters,
         identity,
         position,
@@ -83,9 +80,16 @@ export function mentionsOf(tree: unknown): Node[] {
   return mentions;
 }
 
-function ctidOf(column: Column, { ranges }: Scope): string | undefined {
-  const range = ranges.find(({ fields }) => fields.some((field) => field.column === column));
+function ctidOf(column: Column, source: NonNullable<Query['source']>): string | undefined {
+  const range = source.scope.ranges.find(({ fields }) =>
+    fields.some((field) => field.column === column),
+  );
   if (!range?.hasCtid) return undefined;
+  // Asking for it rules out a scan of an index alone, and another plan may give another order.
+  const readsTable = range.fields.some(
+    ({ column: own }) => own.unindexed && source.columns.includes(own),
+  );
+  if (!readsTable) return undefined;
   const path = [range.schema, range.name].flatMap((name) => (name ? quoteName(name) : []));
   return `${path.join('.')}.ctid`;
 }

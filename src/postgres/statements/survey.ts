@@ -314,9 +314,9 @@ export class Survey {
 
   private table(relation: Relation, table: KeyedTable): Part {
     const keys = new Map<Column, Omit<KeyMatch, 'list'>>();
-    const fields = relation.columns.map(({ name, type: oid, deterministic, unique }) => {
+    const fields = relation.columns.map(({ name, type: oid, deterministic, unique, indexed }) => {
       const type = this.definitions.type(oid);
-      const column = { type, family: deterministic ? type.family : undefined };
+      const column = { type, family: deterministic ? type.family : undefined, unindexed: !indexed };
       if (table.keys.has(name)) keys.set(column, { column: name, unique });
       return { name, column };
     });

@@ -79,9 +79,6 @@ function elementsOf(array: string): string[] | undefined {
   return elements;
 }
 
-export const arrayOf = (values: readonly string[]): string =>
-  `{${values.map((value) => `"${value.replace(/["\\]/g, '\\$&')}"`).join()}}`;
-
 /** Postgres reads these words as a time, so a value that holds one may stand for the clock. */
 export const mayNameTheTime = (text: string): boolean =>
   /(?<![a-z])(?:now|today|tomorrow|yesterday)(?![a-z])/i.test(text);
