@@ -85,7 +85,7 @@ export class Operation {
     this.arrivedAt = arrivedAt;
     const readSet = (this.readSet = engine.begin(admission));
     this.journalPosition = engine.journal.position;
-    this.use = new ContextUse(context, credentials, roles, seen, this.noteRead);
+    this.use = new ContextUse(context, credentials, readSet.startedAt, roles, seen, this.noteRead);
     this.fields = new FieldScopes(this, context, plan.beneathPrivate);
     this.batches = new Batches(engine.reader, readSet, this.copyOf, this.onlyReads);
     const settles = kind === 'mutation' && !plan.writeBehind;

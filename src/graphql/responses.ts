@@ -57,7 +57,7 @@ export class ResponseCache {
   find<Body>(request: string, context: object, credentials: Credentials, now: number) {
     let kept = this.store.get(keyOf(this.roles.varyKey(context), request));
     if (kept && 'name' in kept) {
-      const caller = this.roles.callerKey(context, credentials);
+      const caller = this.roles.callerKey(context, credentials, now);
       kept = caller === undefined ? undefined : this.store.get(ownKeyOf(kept, caller));
     }
     if (!kept || 'name' in kept || now >= kept.validity.refreshAt) return undefined;

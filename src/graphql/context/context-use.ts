@@ -62,6 +62,7 @@ export class ContextUse implements ContextObserver {
   constructor(
     private readonly context: object,
     private readonly credentials: Credentials,
+    private readonly startedAt: number,
     private readonly roles: ContextRoles,
     private readonly seen: SeenObjects,
     private readonly onRead: ReadListener,
@@ -80,13 +81,15 @@ export class ContextUse implements ContextObserver {
     this.callerKey = roles.callerKey(
       byFunction ? new Proxy(context, { get }) : context,
       credentials,
+      startedAt,
     );
   }
 
   /** Looks again, since middleware can change the caller from within. */
   callerHolds(): boolean {
-    const now = this.quietly(() => this.roles.callerKey(this.context, this.credentials));
-    if (now !== this.callerKey) this.callerKey = undefined;
+    const { roles, context, credentials, startedAt } = this;
+    const key = this.quietly(() => roles.callerKey(context, credentials, startedAt));
+    if (key !== this.callerKey) this.callerKey = undefined;
     return this.callerKey !== undefined;
   }
 

@@ -1,4 +1,5 @@
 import { digest, keyText, stableText } from '../../common/keys.js';
+import { holdsExpiredToken } from './tokens.js';
 
 type Properties<Context> = (keyof Context & string) | readonly (keyof Context & string)[];
 
@@ -61,21 +62,32 @@ export class ContextRoles {
    * The caller's whole value, so that a changed role is a different caller. Undefined if it is not
    * plain data, and so cannot be told from another.
    */
-  callerKey(context: object, { authorization, cookie }: Credentials): string | undefined {
+  callerKey(context: object, { authorization, cookie }: Credentials, now: number) {
     let key = '';
     let isNobody = true;
+    let hasExpired = false;
     try {
       for (const value of this.callersIn(context)) {
-        isNobody &&= value === undefined || value === null;
-        if (value === undefined || value === null) key += '-';
-        else if (typeof value === 'string') key += `${value.length}:${value}`;
-        else key += `#${digest(stableText(value))}`;
+        if (value === undefined || value === null) {
+          key += '-';
+          continue;
+        }
+        const text = typeof value === 'string' ? value : stableText(value);
+        key += text === value ? `${text.length}:${text}` : `#${digest(text)}`;
+        isNobody = false;
+        hasExpired ||= holdsExpiredToken(text, now);
       }
     } catch {
       return undefined;
     }
     // A guard may sign the caller in later. Until then, only the request tells them from a guest.
-    const mayBeUnknown = isNobody && (authorization || cookie);
-    return mayBeUnknown ? `?${digest(`${authorization}\n${cookie}`)}` : key;
+    if (isNobody && (authorization || cookie)) {
+      const text = `${authorization}\n${cookie}`;
+      key = `?${digest(text)}`;
+      hasExpired = holdsExpiredToken(text, now);
+    }
+    // A hit skips the guard that would refuse an expired token. Some guards allow it a little
+    // longer, so from then on its holder is another caller each second.
+    return hasExpired ? `${key}!${Math.floor(now / 1000)}` : key;
   }
 }
