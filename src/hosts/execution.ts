@@ -14,6 +14,7 @@ import { copyContext } from '../graphql/context/watch.js';
 import type { Operation } from '../graphql/operation.js';
 import { NEVER_ADMITTED } from '../graphql/operations.js';
 import type { HostParts } from './host.js';
+import { isInstrumented, runWithin } from './instrumented.js';
 import { dataKeyOf, dataToKeep, type Data } from './kept-data.js';
 
 /** @internal */
@@ -75,7 +76,9 @@ export class Execution {
     if (kept) {
       this.outcome = 'HIT';
       operations.listener?.hit(kept.usage, arrivedAt);
-      return { data: copyTree(kept.body) };
+      const answer = () => ({ data: copyTree(kept.body) });
+      if (!isInstrumented(execute)) return answer();
+      return runWithin(execute, { ...args, contextValue: copyContext(given) }, definition, answer);
     }
 
     const context = ownsContext && !operations.of(given) ? given : copyContext(given);

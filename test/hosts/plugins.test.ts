@@ -1,5 +1,6 @@
 // Kept responses beside other Apollo plugins.
 import { describe, expect, test } from 'vitest';
+import { projectRoot, run } from '../support/index.js';
 import { withHandler, withPlugin } from './fixtures/apollo.js';
 import { schemaOf } from './library.js';
 import { libraryDatabase, serve } from './world.js';
@@ -19,7 +20,16 @@ const ACTS: Record<string, (response: any) => unknown> = {
 
 describe.each(Object.entries({ plugin: withPlugin, handler: withHandler }))(
   'with the %s',
-  (_name, mount) => {
+  (way, mount) => {
+    test("Apollo's usage reporting and OpenTelemetry see every request", async () => {
+      const script = 'test/hosts/fixtures/observed.cjs';
+      const seen = JSON.parse(await run(process.execPath, [script, way], { cwd: projectRoot }));
+      const answer = { data: { title: 'First' }, source: 'query One { title }' };
+      const hit = { ...answer, hit: true, resolved: 0 };
+      expect(seen.answers).toEqual([{ ...answer, hit: false, resolved: 1 }, hit, hit, hit]);
+      expect(seen.usage).toEqual({ requests: 4, cacheHits: 3 });
+    });
+
     test('whatever a plugin does to a hit shows in that answer, and in no other', async () => {
       let act = ACTS.nothing!;
       const seen: unknown[] = [];
@@ -39,7 +49,7 @@ describe.each(Object.entries({ plugin: withPlugin, handler: withHandler }))(
       const db = await libraryDatabase();
       const host = { start: (app) => mount(app, schemaOf(app), { plugins: [plugin] }) };
       const [oracle, cached] = [await serve(host, db), await serve(host, db, {})];
-      for (let run = 0; run < 3; run++) await cached.ask(BOOK);
+      for (let turn = 0; turn < 3; turn++) await cached.ask(BOOK);
 
       for (const name of Object.keys(ACTS).flatMap((one) => [one, 'nothing'])) {
         act = ACTS[name]!;

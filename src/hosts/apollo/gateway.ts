@@ -8,6 +8,7 @@ import {
 import type { Executor, Prepared, Variables } from '../../graphql/execution/executor.js';
 import { OperationHints } from '../../graphql/fields/operation-hints.js';
 import type { Operations } from '../../graphql/operations.js';
+import { isInstrumented, runWithin } from '../instrumented.js';
 import type { ApolloSettings } from './settings.js';
 
 /** @internal */
@@ -61,18 +62,32 @@ export class Gateway {
   }
 
   private readonly execute = async (given: GatewayRequest): Promise<ExecutionResult> => {
-    const { context, source, request, document, operation } = given;
+    const { context, request, document, operation } = given;
     const { operationName, variables } = request;
+    const { schema } = this;
+    // graphql-js words the error for an operation that is not in the document.
+    if (!operation) return execute({ schema, document, operationName });
+    if (!isInstrumented(execute)) return this.resultOf(given, operation);
+    const args = {
+      schema,
+      document,
+      operationName,
+      variableValues: variables,
+      contextValue: context,
+    };
+    return runWithin(execute, args, operation, () => this.resultOf(given, operation));
+  };
+
+  private resultOf(given: GatewayRequest, operation: OperationDefinitionNode) {
+    const { context, source, request, document } = given;
     const ready = this.results.get(context);
     if (ready) return ready;
-    // graphql-js words the error for an operation that is not in the document.
-    if (!operation) return execute({ schema: this.schema, document, operationName });
     if (!this.operations.of(context)) {
       throw new TypeError(
         "Expected the cache's plugins beside its gateway. Pass your own as apolloOptions(schema, plugins).",
       );
     }
-    const prepared = this.executor.prepare(source, operationName, document, operation);
-    return this.run(prepared, variables, context);
-  };
+    const prepared = this.executor.prepare(source, request.operationName, document, operation);
+    return this.run(prepared, request.variables, context);
+  }
 }

@@ -154,7 +154,7 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
 
     const result = new LazyResult(kept.body);
     gateway.results.set(contextValue, {});
-    replaceResult(response, result);
+    replaceResult(requestContext, result);
     afterEveryHook(response, () => {
       if (!result.isIntactIn(response)) return;
       handoff.intact = kept;

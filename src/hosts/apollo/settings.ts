@@ -1,10 +1,11 @@
 import type { ApolloServerPlugin } from '@apollo/server';
-import type { DocumentNode, ExecutionResult } from 'graphql';
+import { execute, type DocumentNode, type ExecutionResult } from 'graphql';
 import type { Resolver } from '../../graphql/fields/scopes.js';
+import { isInstrumented } from '../instrumented.js';
 
 /** The options of an Apollo server that decide what a request is answered with. */
 export interface ApolloSettings {
-  /** Whether other plugins take part in requests. */
+  /** Whether other plugins, or a tracer, take part in requests. */
   readonly hasOtherHooks: boolean;
   readonly fieldResolver: Resolver | undefined;
   rootValueOf(document: DocumentNode): unknown;
@@ -33,7 +34,8 @@ export function settingsOf(apollo: object, own: ApolloServerPlugin): ApolloSetti
     plugin.requestDidStart !== undefined &&
     !PASSIVE_PLUGINS.has(plugin.__internal_plugin_id__ ?? '');
   return {
-    hasOtherHooks: !plugins || !stringifyResult || plugins.some(takesPart),
+    hasOtherHooks:
+      !plugins || !stringifyResult || plugins.some(takesPart) || isInstrumented(execute),
     fieldResolver,
     rootValueOf: (document) => (typeof rootValue === 'function' ? rootValue(document) : rootValue),
     stringifyResult: stringifyResult ?? JSON.stringify,
