@@ -125,10 +125,11 @@ export async function run(command: string, args: string[], options?: LaunchOptio
 
 /**
  * A port below the range that outgoing connections draw from, so that it is still free when its
- * server restarts. Redis Cluster's bus, 10,000 higher, stays below that range too.
+ * server restarts. Redis Cluster's bus, 10,000 higher, stays below that range too. `fetch` and
+ * browsers refuse to connect to 10,080.
  */
 export function freePort() {
-  const candidates = Array.from({ length: 50 }, () => randomInt(10_000, 20_000));
+  const candidates = Array.from({ length: 50 }, () => randomInt(10_081, 20_000));
   return getPort({ host: '127.0.0.1', port: candidates });
 }
 
