@@ -270,6 +270,11 @@ export class Cache<Context extends object> {
     await this.started;
   }
 
+  /** @internal */
+  isServing(schema: GraphQLSchema): boolean {
+    return this.running && schema === this.plan?.schema;
+  }
+
   /**
    * @internal For a host that is given a schema with each request. Two may be in use at once, as
    * with one for each tenant, and no key tells their values apart. So only the first is cached.

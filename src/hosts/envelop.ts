@@ -39,6 +39,8 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
   const byContext = new WeakMap<object, Execution>();
   const byRequest = new WeakMap<object, Execution[]>();
   let firstSchema: GraphQLSchema | undefined;
+  /** Yoga's own `execute`, once it has been seen. */
+  let plain: Execute | undefined;
   const warned = new Set<string>();
 
   function warnOnce(message: string): void {
@@ -72,7 +74,7 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
       const execution = byContext.get(args.contextValue);
       return {
         onExecuteDone({ result }: { result: { data?: unknown } }) {
-          if (result.data && execution?.ran === false) warnOnce(REPLACED);
+          if (execution?.ran === false && result.data) warnOnce(REPLACED);
           return execution?.settle();
         },
       };
@@ -96,7 +98,8 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
     onRequestParse: readAhead,
     onExecute(payload: Executing) {
       const { executeFn } = payload;
-      const isPlain = executeFn === plainExecute || executeFn.name === 'normalizedExecutor';
+      if (executeFn !== plain && executeFn.name === 'normalizedExecutor') plain = executeFn;
+      const isPlain = executeFn === plain || executeFn === plainExecute;
       const mayKeep = isPlain || options.hitsSkipPlugins === true;
       if (!mayKeep) warnOnce(WRAPPED);
       payload.setExecuteFn(wrap(executeFn, payload, mayKeep));

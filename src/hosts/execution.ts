@@ -8,7 +8,8 @@ import {
   type ExecutionResult,
 } from 'graphql';
 import { nonce } from '../common/nonce.js';
-import { copyTree } from '../common/plain-tree.js';
+import { isThenable } from '../common/thenable.js';
+import { endOfTurn } from '../common/turn.js';
 import type { Outcome } from '../engine/read-set.js';
 import { copyContext } from '../graphql/context/watch.js';
 import type { Operation } from '../graphql/operation.js';
@@ -16,6 +17,7 @@ import { NEVER_ADMITTED } from '../graphql/operations.js';
 import type { HostParts } from './host.js';
 import { isInstrumented, runWithin } from './instrumented.js';
 import { dataKeyOf, dataToKeep, type Data } from './kept-data.js';
+import { LazyResult } from './lazy-result.js';
 
 /** @internal */
 export type Result = ExecutionResult | AsyncIterable<ExecutionResult>;
@@ -56,12 +58,12 @@ export class Execution {
     const arrivedAt = performance.now();
     const given: unknown = args.contextValue ?? {};
     const definition = getOperationAST(document, operationName);
-    const isServed = await this.parts.serves(schema);
+    const isServed = this.parts.isServing(schema) || (await this.parts.serves(schema));
     if (!isServed || !definition || typeof given !== 'object' || !given) return execute(args);
 
     const isQuery = definition.operation === 'query';
-    const admission =
-      isQuery && mayHoldCaller(rootValue) ? NEVER_ADMITTED : await operations.admit();
+    const admitting = isQuery && mayHoldCaller(rootValue) ? NEVER_ADMITTED : operations.admit();
+    const admission = isThenable(admitting) ? await admitting : admitting;
     // With no headers to tell them apart, callers who are not yet known must not pass for one guest.
     const credentials = header
       ? { authorization: header('authorization'), cookie: header('cookie') }
@@ -76,7 +78,8 @@ export class Execution {
     if (kept) {
       this.outcome = 'HIT';
       operations.listener?.hit(kept.usage, arrivedAt);
-      const answer = () => ({ data: copyTree(kept.body) });
+      const answer = () => new LazyResult(kept.body);
+      await endOfTurn();
       if (!isInstrumented(execute)) return answer();
       return runWithin(execute, { ...args, contextValue: copyContext(given) }, definition, answer);
     }

@@ -41,6 +41,8 @@ export interface HostParts extends Hosted {
   readonly caching: HttpCaching;
   readonly clock: Clock;
   readonly logger: Logger;
+  /** Whether it is running with this schema already. */
+  isServing(schema: GraphQLSchema): boolean;
   /** Starts the cache if need be, and says whether requests on this schema may be cached. */
   serves(schema: GraphQLSchema): Promise<boolean>;
 }

@@ -69,36 +69,3 @@ export async function executeNothing(
   if (!standIn) standIns.set(operation, (standIn = standInFor(document, operation)));
   setDocument(requestContext, standIn);
 }
-
-/**
- * Kept data that is copied only if a plugin looks at it. Most do not, and the handler can then send
- * the bytes that it sent last time.
- */
-export class LazyResult {
-  errors = undefined;
-  readonly #kept: Data;
-  #own: { data: Data | null | undefined } | undefined;
-
-  // An own property, since plugins may spread the result.
-  static readonly #data: PropertyDescriptor & ThisType<LazyResult> = {
-    enumerable: true,
-    configurable: true,
-    get() {
-      return (this.#own ??= { data: copyTree(this.#kept) }).data;
-    },
-    set(data: Data | null | undefined) {
-      this.#own = { data };
-    },
-  };
-
-  constructor(kept: Data) {
-    this.#kept = kept;
-    Object.defineProperty(this, 'data', LazyResult.#data);
-  }
-
-  /** Whether this response still holds the kept data and nothing else. */
-  isIntactIn({ body }: Partial<GraphQLResponse>): boolean {
-    if (body?.kind !== 'single' || body.singleResult !== this || this.#own) return false;
-    return this.errors === undefined && Object.keys(this).join() === 'errors,data';
-  }
-}

@@ -16,9 +16,10 @@ import type { KeptResponse } from '../../graphql/responses.js';
 import { cacheControlForRouter, TRACE_HEADER } from '../federation.js';
 import { worstOf, type HostParts } from '../host.js';
 import { dataKeyOf, dataToKeep, type Data } from '../kept-data.js';
+import { LazyResult } from '../lazy-result.js';
 import type { Gateway } from './gateway.js';
 import { takeHandoff, type Handoff } from './handoff.js';
-import { executeNothing, LazyResult, replaceResult } from './hit.js';
+import { executeNothing, replaceResult } from './hit.js';
 
 export interface ApolloParts extends HostParts {
   /** Present once `apolloOptions` has been called. */
@@ -156,7 +157,8 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
     gateway.results.set(contextValue, {});
     replaceResult(requestContext, result);
     afterEveryHook(response, () => {
-      if (!result.isIntactIn(response)) return;
+      const { body } = response;
+      if (body?.kind !== 'single' || body.singleResult !== result || !result.isIntact) return;
       handoff.intact = kept;
       // Apollo need not write out what the handler has already.
       if (handoff.encoded.has(kept)) response.body = { kind: 'single', singleResult: {} };
