@@ -66,6 +66,16 @@ export class ReadSet {
     for (const tag of tags) this.extraTags.add(tag);
   }
 
+  /** A wait that is the cache's own, and so must not pass for a resolver's use of another source. */
+  async waitFor<T>(wait: PromiseLike<T>): Promise<T> {
+    this.waiting++;
+    try {
+      return await wait;
+    } finally {
+      this.stopWaiting();
+    }
+  }
+
   stopWaiting(): void {
     if (--this.waiting === 0) this.onIdle?.();
   }

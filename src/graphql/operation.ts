@@ -1,4 +1,5 @@
 import type { AsyncLocalStorage } from 'node:async_hooks';
+import { setImmediate } from 'node:timers/promises';
 import type { GraphQLError } from 'graphql';
 import { isThenable } from '../common/thenable.js';
 import type { Engine } from '../engine/engine.js';
@@ -67,8 +68,8 @@ export class Operation {
   readonly batches: Batches;
   /** Present for a mutation that must settle. */
   readonly writes: Writes | undefined;
-  /** Where the journal stood when it began. */
-  readonly journalPosition: number;
+  /** Where the journal stood when it began to read. */
+  journalPosition: number;
   finished = false;
   /** Set by `finish`, if the response may be kept. */
   validity: Validity | undefined;
@@ -135,6 +136,17 @@ export class Operation {
       });
     }
     return this.use.callerKey;
+  }
+
+  /**
+   * With a pool, call it before executing. Requests that arrive together would otherwise run step
+   * by step beside each other, and each would depend on the SQL of them all.
+   */
+  async awaitOwnTurn(): Promise<void> {
+    const { readSet } = this;
+    await readSet.waitFor(setImmediate());
+    if (readSet.reads.length > 0 || readSet.bypassed) return;
+    this.journalPosition = this.parts.engine.journal.position;
   }
 
   /** Executes within this operation's async context, which is how the pool knows of it. */

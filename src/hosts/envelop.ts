@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { execute as plainExecute, type GraphQLSchema } from 'graphql';
+import { endOfTurn } from '../common/turn.js';
 import { PolicyError } from '../graphql/policy/mistakes.js';
 import { Execution, type Execute } from './execution.js';
 import { partsOf, worstOf, type Hosted } from './host.js';
@@ -96,6 +97,7 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
       firstSchema = schema;
     },
     onRequestParse: readAhead,
+    onParams: endOfTurn,
     onExecute(payload: Executing) {
       const { executeFn } = payload;
       if (executeFn !== plain && executeFn.name === 'normalizedExecutor') plain = executeFn;

@@ -9,7 +9,6 @@ import {
 } from 'graphql';
 import { nonce } from '../common/nonce.js';
 import { isThenable } from '../common/thenable.js';
-import { endOfTurn } from '../common/turn.js';
 import type { Outcome } from '../engine/read-set.js';
 import { copyContext } from '../graphql/context/watch.js';
 import type { Operation } from '../graphql/operation.js';
@@ -79,7 +78,6 @@ export class Execution {
       this.outcome = 'HIT';
       operations.listener?.hit(kept.usage, arrivedAt);
       const answer = () => new LazyResult(kept.body);
-      await endOfTurn();
       if (!isInstrumented(execute)) return answer();
       return runWithin(execute, { ...args, contextValue: copyContext(given) }, definition, answer);
     }
@@ -87,6 +85,7 @@ export class Execution {
     const context = ownsContext && !operations.of(given) ? given : copyContext(given);
     const begun = { document, definition, context, credentials, admission, arrivedAt };
     const operation = (this.operation = operations.begin(begun));
+    if (operations.asyncContext) await operation.awaitOwnTurn();
     let result: Result;
     try {
       result = await operation.run(() => execute({ ...args, contextValue: context }));

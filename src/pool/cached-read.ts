@@ -127,7 +127,7 @@ export class CachedRead {
       const values = entries.map((entry) => entry.value as Rows);
       rows = parts[0]?.value === undefined ? values[0] : this.list?.putTogether(values);
       let agree = !!rows && (entries.length === 1 || cache.oneMoment.holdsFor(entries));
-      if (isThenable(agree)) agree = await whileWaiting(readSet, agree);
+      if (isThenable(agree)) agree = await readSet.waitFor(agree);
       if (!rows || !agree) return new CachedRead(cache, read, true).run();
     }
     cache.count(readSet, statement, this.own ? 'miss' : 'hit');
@@ -217,10 +217,4 @@ export class CachedRead {
     if (!own) throw failure?.error;
     return resultOf(own, read.call, read.driver, read.statement.shape);
   }
-}
-
-/** The wait is for the cache, and so must not pass for a resolver's use of another source. */
-function whileWaiting<T>(readSet: ReadSet, wait: Promise<T>): Promise<T> {
-  readSet.waiting++;
-  return wait.finally(() => readSet.stopWaiting());
 }

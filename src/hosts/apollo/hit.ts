@@ -5,7 +5,6 @@ import type {
 } from '@apollo/server';
 import type { DocumentNode, FormattedExecutionResult, OperationDefinitionNode } from 'graphql';
 import { copyTree } from '../../common/plain-tree.js';
-import { endOfTurn } from '../../common/turn.js';
 import { standInFor } from '../instrumented.js';
 import type { Data } from '../kept-data.js';
 
@@ -61,8 +60,8 @@ export async function executeNothing(
   requestContext: RequestContext,
   data: Data,
 ): Promise<undefined> {
-  // The wait also lets the other plugins see the real document first.
-  await endOfTurn();
+  // The wait lets the other plugins see the real document first.
+  await Promise.resolve();
   replaceResult(requestContext, { data: copyTree(data), errors: undefined });
   const { document, operation } = requestContext;
   let standIn = standIns.get(operation);

@@ -10,6 +10,7 @@ import type {
 import { GraphQLError } from 'graphql';
 import { copyTree } from '../../common/plain-tree.js';
 import { isThenable } from '../../common/thenable.js';
+import { endOfTurn } from '../../common/turn.js';
 import type { Admission } from '../../freshness/admission.js';
 import type { Operation } from '../../graphql/operation.js';
 import type { KeptResponse } from '../../graphql/responses.js';
@@ -40,6 +41,7 @@ export function createPlugin(parts: ApolloParts): ApolloServerPlugin {
     async requestDidStart(requestContext) {
       const arrivedAt = performance.now();
       const handoff = takeHandoff(requestContext.contextValue);
+      if (!handoff) await endOfTurn();
       const admitting = handoff?.admission ?? parts.operations.admit();
       const admission = isThenable(admitting) ? await admitting : admitting;
       return new ApolloRequest(
@@ -115,6 +117,7 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
     };
     // A gateway is not told of the server's `fieldResolver`. With this hook, Apollo applies it.
     if (gateway && !gateway.settings) listener.willResolveField = () => {};
+    if (operations.asyncContext) await operation.awaitOwnTurn();
     return listener;
   }
 

@@ -1,6 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { ServerResponse } from 'node:http';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ApolloServer, ApolloServerPlugin } from '@apollo/server';
 import { isThenable } from '../../common/thenable.js';
 import { asError } from '../../engine/source.js';
@@ -156,8 +155,6 @@ export class Handler<Context extends object, Request extends Incoming> {
     const { operations, gateway, persistedQueries, limits } = this.parts;
     const { request, payload, admission, arrivedAt } = exchange;
     const body = request.method === 'POST' && hasJsonType(request) ? parseBody(payload) : undefined;
-    // An operation that runs alone can be told from its neighbours by the SQL that it reads.
-    if (operations.asyncContext) await nextTurn();
 
     const settings = envelope && this.settings();
     const parameters =
@@ -181,6 +178,7 @@ export class Handler<Context extends object, Request extends Incoming> {
       admission,
       arrivedAt,
     });
+    if (operations.asyncContext) await operation.awaitOwnTurn();
     // A result that is ready is awaited too, so that a turn's answers are written together.
     const result = await operation.run(() => gateway.run(prepared, parameters.variables, context));
     operation.finish(result.errors);
