@@ -1,3 +1,4 @@
+import { BriefMap } from '../common/brief-map.js';
 import type { Clock } from '../common/clock.js';
 import type { Batch, Miss } from './miss.js';
 import type { Rebuilder } from './rebuilder.js';
@@ -11,8 +12,9 @@ const MAX_KEYS = 500;
  * one query. A lone request waits for nobody.
  */
 export class Merger {
-  private readonly open = new Map<string, Batch>();
-  private readonly underWay = new Set<Miss>();
+  private readonly open = new BriefMap<Batch>();
+  /** Misses that have been sent, and have not finished. */
+  private underWay = 0;
 
   constructor(
     private readonly rebuilder: Rebuilder,
@@ -34,7 +36,8 @@ export class Merger {
     for (const miss of misses) {
       const { finish } = miss;
       const finishMerged: Miss['finish'] = (result) => {
-        this.underWay.delete(miss);
+        this.underWay--;
+        miss.finish = finish;
         finish(result);
       };
       miss.finish = finishMerged;
@@ -43,9 +46,9 @@ export class Merger {
   }
 
   private async send(source: Source, mergeKey: string, merged: Batch): Promise<void> {
-    if (this.underWay.size > 0) await this.clock.lull();
+    if (this.underWay > 0) await this.clock.lull();
     if (this.open.get(mergeKey) === merged) this.open.delete(mergeKey);
-    for (const miss of merged.misses) this.underWay.add(miss);
+    this.underWay += merged.misses.length;
     await this.rebuilder.fetch(source, merged);
   }
 }

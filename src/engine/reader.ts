@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import { BriefMap } from '../common/brief-map.js';
 import type { Clock } from '../common/clock.js';
 import type { SegmentedLru } from '../common/segmented-lru.js';
 import type { Dependent, Invalidations } from '../freshness/invalidations.js';
@@ -32,7 +33,7 @@ interface Pending<Key> {
  * or else leads a new flight, which the rebuilder takes through Redis, the lock and the source.
  */
 export class Reader {
-  private readonly flights = new Map<string, Flight>();
+  private readonly flights = new BriefMap<Flight>();
   private readonly merger: Merger;
 
   constructor(

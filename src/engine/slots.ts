@@ -1,4 +1,5 @@
 import { bulkhead, type BulkheadPolicy } from 'cockatiel';
+import { BriefMap } from '../common/brief-map.js';
 
 export interface RebuildLimit {
   /** Loads of one source that may run at once. */
@@ -9,7 +10,7 @@ export interface RebuildLimit {
 
 /** Limits each source by itself, so that a slow one holds up no other. */
 export class Slots {
-  private readonly busy = new Map<string, { bulkhead: BulkheadPolicy; loads: number }>();
+  private readonly busy = new BriefMap<{ bulkhead: BulkheadPolicy; loads: number }>();
 
   constructor(private readonly limit: RebuildLimit) {}
 
