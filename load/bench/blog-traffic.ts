@@ -55,20 +55,21 @@ function write(kind: number, postId: number, userId: number, text: string): Requ
   return { query, variables, token: tokenOf(1 + ((postId - 1) % SIZE.authors)), expected: text };
 }
 
-/** Newer posts are read more, and are written to more. Half of the readers are signed in. */
-export function blogMix() {
+/** Newer posts are read more, and are written to more. Some of the readers are signed in. */
+export function blogMix(signedInShare = 0.5) {
   const random = createRandom();
   return counting((count) => {
     const [postId, userId] = [random.skewed(SIZE.posts), random.skewed(SIZE.users)];
     const kind = random.fraction();
     if (count % REQUESTS_A_WRITE === 0) return write(kind, postId, userId, `Text ${count}`);
-    const token = random.fraction() < 0.5 ? tokenOf(userId) : undefined;
+    const token = random.fraction() < signedInShare ? tokenOf(userId) : undefined;
     if (kind < 0.55) return readPost(postId, token);
     if (kind < 0.85) {
       const tag = random.fraction() < 0.4 ? random.skewed(SIZE.tags) : undefined;
       return readPage(random.skewed(SIZE.pages), tag, token);
     }
-    return kind < 0.95 ? readAuthor(random.skewed(SIZE.authors), token) : readMe(userId);
+    if (kind >= 0.95 && signedInShare > 0) return readMe(userId);
+    return readAuthor(random.skewed(SIZE.authors), token);
   });
 }
 

@@ -36,6 +36,7 @@ export const SUBJECTS = {
   'plugin-yoga': kind('Frescor plugin, Yoga', 'bench/servers/demo.js yoga'),
 
   blog: kind('Uncached', '--import=tsx peers/blog-apollo.js none'),
+  'blog-ceiling': kind('Ceiling: results replayed', '--import=tsx peers/blog-apollo.js replay'),
   'blog-tables': kind('prisma-extension-redis', '--import=tsx peers/blog-apollo.js tables'),
   'blog-mercurius': kind('Mercurius, invalidated by hand', '--import=tsx peers/blog-mercurius.js'),
   'blog-pool': kind('Frescor, the three lines', '--import=tsx bench/servers/blog.js pool'),

@@ -1,9 +1,9 @@
-// The blog example without Frescor. Its argument is the cache: none, or tables, which is
-// prisma-extension-redis dropping all that read a table whenever that table is written.
+// The blog example without Frescor. Its argument is the cache: none; tables, which is
+// prisma-extension-redis dropping all that read a table whenever that table is written; or replay.
 import { ApolloServer } from '@apollo/server';
 import { PrismaExtensionRedis, stableHash } from 'prisma-extension-redis';
 import { createResolvers, typeDefs } from '../../examples/blog/schema.js';
-import { connectRedis, contextOf, createdAt, prisma, TTL_SECONDS } from './blog-database.js';
+import { connectRedis, contextOf, createdAt, pool, prisma, TTL_SECONDS } from './blog-database.js';
 import { apolloListener, listen } from './mount.js';
 
 const COUNTED_MODELS = new Set(['Post', 'Comment', 'Like']);
@@ -29,6 +29,19 @@ function resolversWithTableCache() {
   return [createResolvers(cached), { Post: { createdAt }, Comment: { createdAt } }];
 }
 
+/** The most that any cache beneath Prisma could give: each SELECT is sent once, and never again. */
+function replayResults() {
+  const results = new Map();
+  const query = pool.query.bind(pool);
+  pool.query = (call, values) => {
+    if (!call.text.startsWith('SELECT')) return query(call, values);
+    const key = call.text + JSON.stringify(call.values);
+    if (!results.has(key)) results.set(key, query(call, values));
+    return results.get(key);
+  };
+}
+
+if (process.argv[2] === 'replay') replayResults();
 const resolvers =
   process.argv[2] === 'tables' ? resolversWithTableCache() : createResolvers(prisma);
 const apollo = new ApolloServer({ typeDefs, resolvers });

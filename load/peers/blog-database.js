@@ -1,11 +1,11 @@
 import { PrismaPg } from '@prisma/adapter-pg';
 import { Redis } from 'ioredis';
+import pg from 'pg';
 import { userOf } from '../../examples/blog/auth.js';
 import { PrismaClient } from '../../examples/blog/generated/client.js';
 
-export const prisma = new PrismaClient({
-  adapter: new PrismaPg({ connectionString: process.env.DATABASE_URL }),
-});
+export const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL });
+export const prisma = new PrismaClient({ adapter: new PrismaPg(pool) });
 
 export const connectRedis = () => new Redis(process.env.REDIS_URL, { enableAutoPipelining: true });
 

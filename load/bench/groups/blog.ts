@@ -24,6 +24,8 @@ import { CONNECTIONS, measure, takeTurns } from '../turns.js';
 const HOTTEST_POSTS = 100;
 /** These servers are slower, so a turn is longer, to hold enough requests. */
 const TURN_FACTOR = 3;
+/** At a few hundred requests a second, V8 needs this much longer to compile Prisma's code. */
+const SETTLE_FACTOR = 4;
 
 let postgres: Promise<Postgres> | undefined;
 const databases = new Map<SubjectName, Promise<{ url: string; proxy: FaultProxy }>>();
@@ -87,7 +89,8 @@ async function mixOf(subject: Subject, { plan }: Stage) {
   await onBothCores(subject.pids, async () => {
     const pages = { next: rotating(everyPage), requests: everyPage.length };
     await drive(subject.ports, { ...pages, connections: CONNECTIONS });
-    await drive(subject.ports, { next, connections: CONNECTIONS, seconds: plan.settle });
+    const seconds = SETTLE_FACTOR * plan.settle;
+    await drive(subject.ports, { next, connections: CONNECTIONS, seconds });
   });
   return next;
 }
@@ -99,6 +102,7 @@ interface Variant {
   prepare?: (subject: Subject, stage: Stage) => Promise<void>;
   /** In place of the mix. */
   calls?: () => () => Call;
+  warmUpSeconds?: number;
 }
 
 const blogRow = (title: string, subjects: SubjectName[], variant: Variant): Row => ({
@@ -114,7 +118,7 @@ const blogRow = (title: string, subjects: SubjectName[], variant: Variant): Row 
       const factor = calls || connections < CONNECTIONS ? 1 : TURN_FACTOR;
       return {
         subject,
-        warmUpSeconds: calls ? 1.5 : stage.plan.seconds,
+        warmUpSeconds: variant.warmUpSeconds ?? stage.plan.seconds,
         play: (seconds) => measure(subject, { ...load, seconds: factor * seconds }),
         check: calls ? undefined : () => countStale(subject),
       };
@@ -126,19 +130,25 @@ async function unfollow({ name, databaseUrl }: Subject) {
 }
 
 const PAIR: SubjectName[] = ['blog-pool', 'blog'];
+const WITH_CEILING: SubjectName[] = ['blog-pool', 'blog-ceiling', 'blog'];
 
 export const BLOG_ROWS = {
   // The uncached server is the last to write, so its first answers can judge all the others'.
   'blog-mix': blogRow(
     'Skewed mix, 1 write in 100',
-    ['blog-responses', 'blog-pool', 'blog-tables', 'blog-mercurius', 'blog'],
+    ['blog-responses', 'blog-pool', 'blog-ceiling', 'blog-tables', 'blog-mercurius', 'blog'],
     { prepare: async (subject, stage) => checkAnswersAlike(subject, await start(stage, 'blog')) },
   ),
-  'blog-far': blogRow('The mix, Postgres 2 ms away', PAIR, { postgresDelayMs: 2 }),
-  'blog-far-alone': blogRow('The same, one caller a replica', PAIR, {
+  'blog-far': blogRow('The mix, Postgres 2 ms away', WITH_CEILING, { postgresDelayMs: 2 }),
+  'blog-far-alone': blogRow('The same, one caller a replica', WITH_CEILING, {
     postgresDelayMs: 2,
     connections: 2,
   }),
-  'blog-new': blogRow('Every statement new', PAIR, { calls: newStatements }),
+  'blog-guests': blogRow(
+    'The mix, with only writers signed in',
+    ['blog-responses', 'blog-mercurius', 'blog'],
+    { calls: () => blogMix(0), warmUpSeconds: 4 },
+  ),
+  'blog-new': blogRow('Every statement new', PAIR, { calls: newStatements, warmUpSeconds: 4 }),
   'blog-unfollowed': blogRow('The mix, with no table followed', PAIR, { prepare: unfollow }),
 };
