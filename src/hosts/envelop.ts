@@ -37,6 +37,8 @@ const MAX_READ_AHEAD_BYTES = 64 * 1024;
  */
 export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): EnvelopPlugin {
   const parts = partsOf(cache);
+  // Entries are taken out once read. V8 would keep their values, and so their requests, until a
+  // full collection.
   const byContext = new WeakMap<object, Execution>();
   const byRequest = new WeakMap<object, Execution[]>();
   let firstSchema: GraphQLSchema | undefined;
@@ -73,6 +75,7 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
   const last = {
     onExecute({ args }: Executing) {
       const execution = byContext.get(args.contextValue);
+      byContext.delete(args.contextValue);
       return {
         onExecuteDone({ result }: { result: { data?: unknown } }) {
           if (execution?.ran === false && result.data) warnOnce(REPLACED);
@@ -83,6 +86,7 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
     onResponse({ request, response }: { request: Request; response: Response }) {
       const executions = byRequest.get(request);
       if (!executions) return undefined;
+      byRequest.delete(request);
       response.headers.set('x-cache', worstOf(executions.map(({ outcome }) => outcome)));
       const settling = executions.flatMap((execution) => execution.settle() ?? []);
       return settling.length > 0 ? Promise.all(settling) : undefined;
