@@ -62,7 +62,10 @@ export class Stage {
     }
     const { data, peersUrl } = await (this.own ??= createOwnData());
     const origin = name === 'ceiling' && (await this.demo('apollo'));
-    const env = origin ? { ORIGIN_URL: `http://127.0.0.1:${origin.port}/graphql` } : {};
+    // Each server has a Redis of its own, so those that share the database need their own prefixes.
+    const env = origin
+      ? { ORIGIN_URL: `http://127.0.0.1:${origin.port}/graphql` }
+      : { CACHE_PREFIX: name };
     const url = isFrescor(name) ? data.url : peersUrl;
     return Object.assign(await this.start(name, url, { ...options, env }), { data });
   }

@@ -38,6 +38,8 @@ const POLL_TRUST_MS = 500;
 const POLL_WAIT_MS = 1000;
 const CATCH_UP_PACE_MS = 10;
 const START_WAIT_MS = 2000;
+const OTHER_EPOCH =
+  'Another replica began a new epoch. If this recurs, it uses another Redis, and needs another prefix';
 
 /** Decides when this replica has seen every write that a request could know of. */
 export class Freshness {
@@ -291,7 +293,7 @@ export class Freshness {
         return invalidations.dropAll(reason);
       }
       if (epoch && epoch === relay?.epoch && epoch !== page.epoch) {
-        relay.link.fail(new Error('Another replica began a new epoch'));
+        relay.link.fail(new Error(OTHER_EPOCH));
       }
       if (relay) relay.accept(page.changes);
       else invalidations.drop(tagsOf(page.changes));
