@@ -39,7 +39,11 @@ export class Connections {
   private readonly unusual = new Set<Connection>();
   private readonly overridesConnect: boolean;
 
-  constructor(private readonly pool: Pool) {
+  /** `onStrayRead` hears of each SELECT that was sent through the app's pool directly. */
+  constructor(
+    private readonly pool: Pool,
+    private readonly onStrayRead: () => void,
+  ) {
     this.overridesConnect = overrides(pool, 'connect');
     pool.on('acquire', (client) => this.of(client));
     pool.on('remove', (client) => this.unusual.delete(this.of(client)));
@@ -155,6 +159,7 @@ export class Connections {
     });
     wire?.on('commandComplete', ({ text }: { text: string }) => {
       connection.sawSet ||= text === 'SET';
+      if (!connection.taken && text.startsWith('SELECT')) this.onStrayRead();
     });
     return connection;
   }

@@ -62,7 +62,7 @@ export class SplitList {
 
   /** The parts of a whole result, by value. */
   takeApart([fields, rows, places]: Rows): Map<string, Rows> {
-    const { split, values, seen } = this;
+    const { split, values } = this;
     const groups = new Map<string | undefined, number[]>(values.map((value) => [value, []]));
     rows.forEach((row, at) => {
       const group = groups.get(canonical(split.list.family, row[split.position] ?? ''));

@@ -31,6 +31,8 @@ interface EngineParts {
 }
 
 const RETRY_MS = 1000;
+const STRAY_READ =
+  'A SELECT went through the original pool, so neither it nor a result made at the same time is cached. Give cache.pool to every client.';
 
 /** The app's pool with a cache inside. Until it is started, everything passes through. */
 export class SqlCache {
@@ -42,6 +44,7 @@ export class SqlCache {
   private readonly clientParts: ClientParts;
   private readonly stopping = new AbortController();
   private readonly reported = new Set<number>();
+  private reportedStrayRead = false;
   private running = false;
   private introducesClients = false;
   /** Changes of the catalog so far, and how many of them the verdicts take into account. */
@@ -57,7 +60,7 @@ export class SqlCache {
     private readonly logger: Logger,
   ) {
     const { pool } = own;
-    const connections = (this.connections = new Connections(pool));
+    const connections = (this.connections = new Connections(pool, () => this.noteStrayRead()));
     this.routerParts = {
       connections,
       statements: this.statements,
@@ -220,6 +223,13 @@ export class SqlCache {
     this.statements.reset((text) => analyze(text, definitions), context);
     this.connections.expect(definitions.session);
     this.changesRead = changes;
+  }
+
+  /** No tag covers it, and any operation that is under way may be the one that asked. */
+  private noteStrayRead(): void {
+    this.engine.journal.record(undefined);
+    if (this.running && !this.reportedStrayRead) this.logger.info(STRAY_READ);
+    this.reportedStrayRead ||= this.running;
   }
 
   private reportUnfollowed({ oid, schema, name }: Relation): void {

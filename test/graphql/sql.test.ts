@@ -174,4 +174,18 @@ describe.each(WAYS)('with the %s', (way) => {
       }
     }
   });
+
+  test('a response that reads through the original pool, by a slip, is not kept', async () => {
+    const { a, write } = await startPair(way, {
+      options: { defaultMaxAge: 300 },
+      schema(cache: any) {
+        const original = { pool: cache.sqlCache.own.pool };
+        const note = () => first(original, 'SELECT text FROM notes WHERE id = 1');
+        return sdl('type Query { note: String }', { Query: { note } });
+      },
+    });
+    for (let run = 0; run < 3; run++) await a.ask('{ note }');
+    await write(`UPDATE notes SET text = 'new'`);
+    expect((await a.ask('{ note }')).data).toEqual({ note: 'new' });
+  });
 });
