@@ -70,7 +70,8 @@ export class CachedRead {
   private readonly parts: Part[];
   /** What this caller's own query gave, if it made one. */
   private own: Rows | undefined;
-  private failure: { readonly error: unknown } | undefined;
+  /** Waits for that query, which may outlast the cache's patience, or fail. */
+  private awaitOwn: (() => Promise<Rows>) | undefined;
   private refusal = NOT_LOADED;
 
   /** With `whole`, a list is kept as one entry, as any other result is. */
@@ -117,7 +118,7 @@ export class CachedRead {
         if (entry.currentAt < sequence && !cache.invalidations.isCurrent(entry))
           return this.fallBack();
         part.entry = entry;
-        if (this.list) cache.oneMoment.isPolled(entry);
+        if (this.list) cache.oneMoment.arrivalOf(entry);
       }
     }
 
@@ -168,16 +169,14 @@ export class CachedRead {
   private async load(parts: readonly Part[]): Promise<(Rows | Amended | Error)[]> {
     const { call, cacheable, parameters } = this.read;
     const placed = this.list?.placed(call.text);
-    const sent = { ...call, values: parameters, ...(placed && { text: placed, name: undefined }) };
-    let rows: Rows;
-    try {
-      rows = (placed ? placedRowsOf : rowsOf)(await this.query(sent));
-    } catch (error) {
-      // An error says where in the text it arose, so only that of the app's own text will do.
-      if (!placed) this.failure = { error };
-      throw error;
-    }
-    this.own = rows;
+    const sent = { ...call, values: parameters };
+    const asItCame = () => this.query(sent).then(rowsOf);
+    const loading = placed
+      ? this.query({ ...sent, text: placed, name: undefined }).then(placedRowsOf)
+      : asItCame();
+    // An error says where in the text it arose, so only that of the app's own text will do.
+    this.awaitOwn = () => (placed ? loading.catch(asItCame) : loading);
+    const rows = (this.own = await loading);
     if (this.refusal === UNUSUAL_SESSION) throw new Error(UNUSUAL_SESSION);
     const byValue = this.list?.takeApart(rows);
     return parts.map(({ value }) => {
@@ -210,11 +209,13 @@ export class CachedRead {
 
   /** Each caller gets what its own statement gives, and never another's error. */
   private async fallBack(): Promise<Result> {
-    const { cache, read, own, failure, refusal } = this;
-    if (!own && !failure) return cache.pass(read, refusal);
+    const { cache, read, awaitOwn, refusal } = this;
+    if (!awaitOwn) return cache.pass(read, refusal);
     cache.count(read.readSet, read.statement, 'passed', refusal);
-    cache.journal.record(undefined);
-    if (!own) throw failure?.error;
-    return resultOf(own, read.call, read.driver, read.statement.shape);
+    try {
+      return resultOf(await awaitOwn(), read.call, read.driver, read.statement.shape);
+    } finally {
+      cache.journal.record(undefined);
+    }
   }
 }

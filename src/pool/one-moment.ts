@@ -22,19 +22,18 @@ export class OneMoment {
     private readonly invalidations: Pick<Invalidations, 'isCurrent'>,
   ) {}
 
-  /** Notes that the entry is here, and says whether a poll has followed since. */
-  isPolled(entry: Entry): boolean {
-    const { begun, applied } = this.freshness.polls;
+  /** Call it as an entry arrives, so that its first use in a list need not wait. */
+  arrivalOf(entry: Entry): number {
     let arrival = this.arrivals.get(entry);
-    if (arrival === undefined) this.arrivals.set(entry, (arrival = begun));
-    return arrival < applied;
+    if (arrival === undefined) this.arrivals.set(entry, (arrival = this.freshness.polls.begun));
+    return arrival;
   }
 
   /** Whether the entries were all true at one moment. It waits only if one of them is new. */
   holdsFor(entries: readonly Entry[]): boolean | Promise<boolean> {
     const areCurrent = () => entries.every((entry) => this.invalidations.isCurrent(entry));
-    let polled = true;
-    for (const entry of entries) polled = this.isPolled(entry) && polled;
-    return polled ? areCurrent() : this.freshness.catchUp().then((done) => done && areCurrent());
+    const latest = Math.max(...entries.map((entry) => this.arrivalOf(entry)));
+    if (latest < this.freshness.polls.applied) return areCurrent();
+    return this.freshness.catchUp().then((done) => done && areCurrent());
   }
 }
