@@ -21,6 +21,8 @@ export interface Player {
   play(seconds: number): Promise<Turn>;
   /** In place of the usual warm-up. */
   warmUpSeconds?: number;
+  /** How many times the usual number of turns it takes. All the players of a row must agree. */
+  roundFactor?: number;
   /** Runs after the last turn. It may throw, or give further figures. */
   check?(samples: Samples): Promise<Turn | void> | void;
 }
@@ -105,7 +107,8 @@ export async function takeTurns(
   await forEachPlayer(warmUp);
 
   async function playRounds() {
-    for (let round = 0; round < rounds; round++) {
+    const [{ roundFactor = 1 } = {}] = players.keys();
+    for (let round = 0; round < rounds * roundFactor; round++) {
       await forEachPlayer(async (player, turns) => turns.push(await player.play(seconds)));
     }
   }

@@ -17,6 +17,8 @@ import {
 import { CONNECTIONS, expectHits, measure, takeTurns, type Player } from '../turns.js';
 
 const TAIL_EVENTS = 500;
+/** These servers differ by less than one turn does from the next, so their medians need more turns. */
+const ROUND_FACTOR = 3;
 
 export const CACHING_PEERS: SubjectName[] = [
   'apollo-redis',
@@ -58,6 +60,7 @@ export function warmPlayer(subject: DemoSubject, requests: Request[], connection
   }
   return {
     subject,
+    roundFactor: ROUND_FACTOR,
     async play(seconds: number) {
       const turn = await play(seconds);
       // In so short a turn, one expiry would weigh far more than it does over an entry's life.
@@ -98,6 +101,7 @@ const longTail: Row = {
         subject,
         // No earlier row has run these servers' code for a request that is new.
         warmUpSeconds: 2,
+        roundFactor: ROUND_FACTOR,
         play: (seconds) => measure(subject, { next, connections: CONNECTIONS, seconds }),
         check: (samples) => expectHits(samples, 'all'),
       };
