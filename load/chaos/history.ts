@@ -42,6 +42,8 @@ const FAULT_BOUND_MS = 1000;
 export class History {
   private readonly writes = new Map<Key, Write[]>();
   private readonly faults: { from: number; to: number; replica?: number }[] = [];
+  /** Spans in which Postgres was down, so that no replica could learn of a write in SQL. */
+  readonly outages: { from: number; to: number }[] = [];
 
   /** A key must have one write in progress at most, so that versions commit in order. */
   add(keys: readonly Key[], write: Write): void {
@@ -105,6 +107,8 @@ export class History {
         from <= read.endedAt && write.sentAt <= to && [read.via, write.via].includes(replica),
     );
     if (write.via === read.via) return 0;
+    const outage = this.outages.find(({ from }) => Math.abs(from - write.ackedAt) <= SQL_BOUND_MS);
+    if (outage && write.via === 'postgres') return outage.to - write.ackedAt + FAULT_BOUND_MS;
     if (faults.length > 0) return FAULT_BOUND_MS;
     return write.via === 'postgres' ? SQL_BOUND_MS : 0;
   }

@@ -96,6 +96,7 @@ export const OTHER_FAULTS: Record<string, Scenario> = {
       await stage.postgres.kill();
       await sleep(2000);
       await stage.postgres.restart();
+      stage.traffic.history.outages.push({ from: killedAt, to: performance.now() });
       await stage.untilHealthy();
       const backAt = performance.now();
       stage.excuse(({ sentAt, ms }) => sentAt + ms >= killedAt && sentAt <= backAt);

@@ -108,8 +108,13 @@ export async function play(
   const rate = (requests.length / elapsedMs) * 1000;
   const overloaded = isRedisFault && !scenario.empties && timesNormal > MAX_TIMES_NORMAL;
 
+  const calmFrom = scenario.fault ? recoveredAt : startedAt;
+  const unplanned = stack.members.flatMap((member) => member.breakerCausesSince(calmFrom));
+
   const broken = [
     summary('reads broke a promise', violations),
+    // A machine that stalls Redis opens breakers too, and promise 1 then gives way to promise 3.
+    violations.length > 0 && summary('breakers opened with no fault planned', unplanned),
     summary(
       'requests failed',
       unexcused.map(({ error }) => error),

@@ -8,6 +8,8 @@ import { TOPOLOGIES, until, type TopologyName } from '../../tools/topologies.js'
 export type Stack = Awaited<ReturnType<typeof startStack>>;
 export type Member = Awaited<ReturnType<typeof startMember>>;
 
+const BREAKER_OPENED = /"time":(\d+).*Redis is not in use until it recovers: (.*)"/g;
+
 /** A replica, with proxies of its own in front of Postgres and a standalone Redis. */
 async function startMember(index: number, databaseUrl: string, redisUrl: string) {
   const sqlProxy = await startSqlProxy(databaseUrl);
@@ -32,6 +34,11 @@ async function startMember(index: number, databaseUrl: string, redisUrl: string)
       member.process = await startReplica(env);
       member.serving = true;
     },
+    /** Why its breaker has opened since `time`, which is from `performance.now()`. */
+    breakerCausesSince: (time: number) =>
+      [...member.process.logs().matchAll(BREAKER_OPENED)]
+        .filter(([, at]) => Number(at) >= performance.timeOrigin + time)
+        .map(([, , cause]) => `replica ${index}: ${cause}`),
     async isHealthy() {
       const response = await fetch(`${member.process.origin}/readyz`);
       const status = (await response.json()) as Record<string, unknown>;
