@@ -17,6 +17,8 @@ export interface KeptResponse<Body = unknown> extends Dependent {
   /** For the listener, with each hit. */
   readonly usage: unknown;
   wasHit: boolean;
+  /** The first request from this time on is executed, which refreshes the parts that are due. */
+  dueAt: number;
 }
 
 /** Stands where a shared response would, and says under what name each caller's own is kept. */
@@ -28,6 +30,8 @@ interface PerCaller {
 const OVERHEAD_BYTES = 700;
 const BYTES_PER_TAG = 48;
 const ADMITTED_SHARE = 1 / 8;
+/** While one request refreshes a response that has not expired, the others hit for this long. */
+const REFRESH_MS = 50;
 
 /** Finished responses, kept until a tag that they read is invalidated or a part is due. */
 export class ResponseCache {
@@ -60,7 +64,11 @@ export class ResponseCache {
       const caller = this.roles.callerKey(context, credentials, now);
       kept = caller === undefined ? undefined : this.store.get(ownKeyOf(kept, caller));
     }
-    if (!kept || 'name' in kept || now >= kept.validity.refreshAt) return undefined;
+    if (!kept || 'name' in kept) return undefined;
+    if (now >= kept.dueAt) {
+      kept.dueAt = dueAfter(kept.validity, now);
+      return undefined;
+    }
     if (!this.engine.invalidations.isCurrent(kept) || !meets(context, kept.conditions)) {
       return undefined;
     }
@@ -99,6 +107,7 @@ export class ResponseCache {
       bytes: OVERHEAD_BYTES + key.length + made.bytes + tags.length * BYTES_PER_TAG,
       usage: this.listening.listener?.usageOf(operation),
       wasHit: false,
+      dueAt: dueAfter(validity, validity.startedAt),
     });
   }
 
@@ -120,6 +129,9 @@ export class ResponseCache {
     return marker;
   }
 }
+
+const dueAfter = ({ refreshAt, expiresAt }: Validity, now: number) =>
+  Math.min(Math.max(refreshAt, now + REFRESH_MS), expiresAt);
 
 // A vary key has no "@" and no space, so no request can be written to look like another's key.
 const keyOf = (varyKey: string, request: string) => (varyKey ? `${varyKey} ${request}` : request);
