@@ -6,6 +6,10 @@
 export class BriefMap<Value> {
   private readonly cells = new Map<string, { value: Value | undefined }>();
 
+  get size(): number {
+    return this.cells.size;
+  }
+
   get(key: string): Value | undefined {
     return this.cells.get(key)?.value;
   }
