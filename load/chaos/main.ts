@@ -27,7 +27,6 @@ const SILENCE_TRIGGERS = `DO $$ DECLARE routine pg_proc; BEGIN
 END $$`;
 
 const WARM_UP_MS = 6000;
-const BREATHER_MS = 300;
 
 exitOnSignals();
 
@@ -77,6 +76,7 @@ async function playOnOneStack(topology: TopologyName, scenarios: Scenario[]): Pr
   if (options.sabotage) await stack.pool.query(SILENCE_TRIGGERS);
   traffic.start();
   await sleep(WARM_UP_MS);
+  await traffic.stop();
   traffic.take();
 
   const healthy = { title: `Healthy, ${topology}`, run: () => sleep(options.healthy * 1000) };
@@ -87,10 +87,7 @@ async function playOnOneStack(topology: TopologyName, scenarios: Scenario[]): Pr
     const verdict = result.broken.join('; ') || 'kept its bounds';
     console.error(`[${process.uptime().toFixed(0)} s] ${result.title}: ${verdict}`);
     results.push(result);
-    // Checking holds up the traffic, and the burst that follows is no part of the next fault.
-    await sleep(BREATHER_MS);
   }
-  await traffic.stop();
   if (options.logs) for (const member of stack.members) console.error(member.process.logs());
   await stack.stop();
   return results;

@@ -1,3 +1,4 @@
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Statement } from '../../tools/sql-proxy.js';
 import type { TopologyName } from '../../tools/topologies.js';
@@ -49,6 +50,8 @@ const MAX_ADDED_MS = 200;
 const MAX_TIMES_NORMAL = 3;
 /** Longer than any staleness allowed, so that a write that never shows is caught. */
 const AFTERMATH_MS = 1500;
+/** Time for every replica to take a lease before the trouble begins. */
+const LEAD_IN_MS = 300;
 
 export const loadsEvents = ({ text }: Statement) => text.includes('FROM "public"."events"');
 
@@ -60,7 +63,12 @@ function latencyOf(requests: Request[]) {
 const summary = (what: string, [first, ...rest]: unknown[]) =>
   first === undefined ? undefined : `${rest.length + 1} ${what}, such as: ${first as string}`;
 
-/** Plays one scenario under running traffic, and judges all that was answered meanwhile. */
+/**
+ * Plays one scenario under traffic, and judges all that was answered meanwhile.
+ *
+ * The proxies run in this process, so to the replicas, judging is a frozen Redis. The traffic
+ * therefore stops for it, and begins again only once every breaker has closed.
+ */
 export async function play(
   scenario: Scenario,
   stack: Stack,
@@ -75,8 +83,14 @@ export async function play(
   const mustBeQuick = isRedisFault || scenario.fault === 'lease';
   const isBaseline = plan.normal === undefined;
 
+  await stack.untilHealthy();
   stack.forgetQueries();
+  const stalls = monitorEventLoopDelay();
+  stalls.enable();
   const startedAt = performance.now();
+  traffic.start();
+  await sleep(LEAD_IN_MS);
+  const troubledAt = performance.now();
   try {
     await scenario.run({ ...stack, traffic, excuse, exempt, finally: checks.push.bind(checks) });
     if (scenario.fault) await stack.untilHealthy();
@@ -84,14 +98,18 @@ export async function play(
     checks.push(() => String(error));
   }
   const recoveredAt = performance.now();
+  stalls.disable();
   if (scenario.fault && scenario.fault !== 'lease') {
-    traffic.history.addFault(startedAt, recoveredAt);
+    traffic.history.addFault(troubledAt, recoveredAt);
   }
   await traffic.audit();
   await sleep(isRedisFault ? plan.redisAftermathMs : AFTERMATH_MS);
   await traffic.audit();
 
   const elapsedMs = performance.now() - startedAt;
+  await traffic.stop();
+  const calmFrom = scenario.fault && scenario.fault !== 'lease' ? recoveredAt : startedAt;
+  const unplanned = stack.members.flatMap((member) => member.breakerCausesSince(calmFrom));
   const { requests, reads } = traffic.take();
   const { violations, ...findings } = traffic.history.check(reads);
   const failed = requests.filter(({ error }) => error);
@@ -107,9 +125,7 @@ export async function play(
   const addedMs = slowestMs - (plan.normal?.slowestMs ?? slowestMs);
   const rate = (requests.length / elapsedMs) * 1000;
   const overloaded = isRedisFault && !scenario.empties && timesNormal > MAX_TIMES_NORMAL;
-
-  const calmFrom = scenario.fault ? recoveredAt : startedAt;
-  const unplanned = stack.members.flatMap((member) => member.breakerCausesSince(calmFrom));
+  const stall = `this process itself stalled for up to ${(stalls.max / 1e6).toFixed(0)} ms`;
 
   const broken = [
     summary('reads broke a promise', violations),
@@ -121,7 +137,9 @@ export async function play(
     ),
     rate < MIN_REQUESTS_A_SECOND && `only ${rate.toFixed(0)} requests a second were answered`,
     (mustBeQuick || isBaseline) && p99Ms >= MAX_P99_MS && `p99 was ${p99Ms.toFixed(0)} ms`,
-    mustBeQuick && addedMs > MAX_ADDED_MS && `a request took ${addedMs.toFixed(0)} ms longer`,
+    mustBeQuick &&
+      addedMs > MAX_ADDED_MS &&
+      `a request took ${addedMs.toFixed(0)} ms longer (${stall})`,
     overloaded && `Postgres got ${timesNormal.toFixed(1)} times its normal queries`,
     ...checks.map((check) => check(requests)),
   ].filter((line) => typeof line === 'string');
