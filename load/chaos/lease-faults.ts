@@ -8,6 +8,8 @@ import type { Scenario, Stage } from './scenario.js';
 const FAULT_MS = 1500;
 /** Too little to count against Redis, and enough for a read to overtake a push. */
 const PUSH_DELAY_MS = 4;
+/** Time for a command that has been sent to reach Redis. */
+const COMMAND_MS = 3;
 const EVERYWHERE = ['standalone', 'cluster', 'sentinel'] as const;
 
 async function findList({ redis }: Stage) {
@@ -18,7 +20,25 @@ async function findList({ redis }: Stage) {
   throw new Error('Redis has no list of leases.');
 }
 
-/** Silences the first replica while it holds a lease. The others' mutations may wait for it once. */
+/**
+ * Pauses the first replica at a moment when no key is locked. The readers of a key that it had
+ * locked would wait for the lock, which has a scenario and a bound of its own.
+ */
+function pauseBetweenLoads({ members: [{ process }], redis }: Stage) {
+  return until('a moment with no lock', async () => {
+    process.pause();
+    await sleep(COMMAND_MS);
+    const locks = await Promise.all(redis.nodes.map((node) => node.command('KEYS', '*:lock:*')));
+    if (locks.flat().length === 0) return true;
+    process.resume();
+    return false;
+  });
+}
+
+/**
+ * Silences the first replica while it holds a lease. `begin` finds it paused. The others' mutations
+ * may wait for it once.
+ */
 async function silence(stage: Stage, begin: () => unknown, end: () => unknown) {
   const { node, key } = await findList(stage);
   // The list has a line for each holder, and one that names it.
@@ -27,6 +47,7 @@ async function silence(stage: Stage, begin: () => unknown, end: () => unknown) {
     'every replica to hold a lease',
     async () => (await node.command('HLEN', key)) === lines,
   );
+  await pauseBetweenLoads(stage);
   const from = performance.now();
   await begin();
   await sleep(FAULT_MS);
@@ -64,10 +85,7 @@ export const LEASE_FAULTS: Record<string, Scenario> = {
     title: 'Lease holder paused',
     fault: 'lease',
     topologies: EVERYWHERE,
-    run(stage) {
-      const { process } = stage.members[0];
-      return silence(stage, process.pause, process.resume);
-    },
+    run: (stage) => silence(stage, () => {}, stage.members[0].process.resume),
   },
 
   'holder-killed': {
@@ -81,6 +99,9 @@ export const LEASE_FAULTS: Record<string, Scenario> = {
         () => kill(stage, holder),
         () => {},
       );
+      // Its successor's first requests pay for a cold start, which is no part of the fault.
+      const restartedAt = performance.now();
+      stage.exempt(({ via, sentAt }) => via === holder.index && sentAt >= restartedAt);
       await holder.restart();
     },
   },
@@ -89,9 +110,9 @@ export const LEASE_FAULTS: Record<string, Scenario> = {
     title: 'Lease holder cut off in silence',
     fault: 'lease',
     async run(stage) {
-      const { redisProxy: proxy } = stage.members[0];
+      const { redisProxy: proxy, process } = stage.members[0];
       const from = performance.now();
-      const cutOff = () => [proxy?.hold(), proxy?.holdRequests()];
+      const cutOff = () => [proxy?.hold(), proxy?.holdRequests(), process.resume()];
       await silence(stage, cutOff, () => proxy?.release());
       await stage.untilHealthy();
       stage.traffic.history.addFault(from, performance.now(), { replica: 0 });
