@@ -47,20 +47,22 @@ export class Acknowledgements {
     const { clock } = this;
     const awaited = this.awaited.get(recordNonce) ?? { acknowledgedBy: new Set() };
     const { lapses, lostLapseAt } = this.note(list);
-    for (;;) {
-      const silent = list.listings.filter(({ holder }) => !awaited.acknowledgedBy.has(holder));
-      const until = Math.max(lostLapseAt, ...silent.map((one) => lapses.get(nameOf(one)) ?? 0));
-      const ms = until - clock.monotonic();
-      if (ms <= 0) {
-        this.forget(recordNonce);
-        return silent;
-      }
+    const silent = () => list.listings.filter(({ holder }) => !awaited.acknowledgedBy.has(holder));
+    /** The time left of each lease that could still hide the record. */
+    const waits = () => {
+      const now = clock.monotonic();
+      const ends = [lostLapseAt, ...silent().map((one) => lapses.get(nameOf(one)) ?? 0)];
+      return ends.map((end) => end - now).filter((ms) => ms > 0);
+    };
+    // It wakes at the earliest end, since the holders of later ones may have acknowledged by then.
+    for (let left = waits(); left.length > 0; left = waits()) {
       await new Promise<void>((resolve) => {
-        awaited.onAcknowledgement = () =>
-          silent.every(({ holder }) => awaited.acknowledgedBy.has(holder)) && resolve();
-        void clock.sleep(Math.ceil(ms)).then(resolve);
+        awaited.onAcknowledgement = () => waits().length === 0 && resolve();
+        void clock.sleep(Math.ceil(Math.min(...left))).then(resolve);
       });
     }
+    this.forget(recordNonce);
+    return silent();
   }
 
   private note({ generation, listings }: LeaseList) {

@@ -1,7 +1,9 @@
 // Each of these forces one history. test/engine/model.test.ts searches for others.
 import { once } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
 import type { EngineOptions } from '../../src/engine/engine.js';
+import { Acknowledgements } from '../../src/freshness/acknowledgements.js';
 import { HELD_MS, Lease, LEASE_MS } from '../../src/freshness/lease.js';
 import { RedisBudget } from '../../src/redis/budget.js';
 import { flushed, signal, useNotes } from '../engine/world.js';
@@ -57,6 +59,29 @@ test('a silent holder delays one mutation by one lease, and opens no breaker', a
   expect(writer.engine.status().redis).toBe('trusted');
   await writer.write(1, 'newer');
   await eventually(async () => expect(await servers.redis.command('HLEN', leases)).toBe(1));
+});
+
+test("a later mutation waits for only the rest of a silent holder's lease", async () => {
+  const clock = new StillClock();
+  const acknowledgements = new Acknowledgements(clock);
+  const silent = { holder: 'silent', serial: '1' };
+  const append = (nonce: string, serial: string) => {
+    acknowledgements.expect(nonce);
+    const listings = [silent, { holder: 'lively', serial }];
+    const waiting = watch(acknowledgements.wait(nonce, { generation: 'one', listings }));
+    acknowledgements.receive(nonce, ['lively']);
+    return waiting;
+  };
+  append('first', '1');
+  clock.advance(LEASE_MS - 10);
+  const later = append('second', '2');
+  clock.advance(9);
+  await setImmediate();
+  expect(later.done).toBe(false);
+  clock.advance(1);
+  await setImmediate();
+  expect(later.done).toBe(true);
+  expect(await later.promise).toEqual([silent]);
 });
 
 test('a writer waits for the holders even if another replica relayed its row', async () => {
