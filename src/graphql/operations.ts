@@ -6,7 +6,7 @@ import type { Admission } from '../freshness/admission.js';
 import { SeenObjects } from './context/context-use.js';
 import type { ContextRoles } from './context/roles.js';
 import { isObject } from './context/services.js';
-import { copyContext, watchContext } from './context/watch.js';
+import { copyContext, watchContext, watchCopies } from './context/watch.js';
 import { Operation, type OperationParts, type OperationRequest } from './operation.js';
 import type { MistakeLog } from './policy/mistakes.js';
 import { EMPTY_PLAN, planOperation, type OperationPlan } from './policy/operation-plan.js';
@@ -125,7 +125,10 @@ export class Operations implements OperationParts {
   private attach(request: OperationRequest): Operation {
     const { context } = request;
     const operation = new Operation(this, request);
-    if (operation.usesCache) watchContext(context, operation.use);
+    if (operation.usesCache) {
+      watchContext(context, operation.use);
+      if (operation.use.lacksCaller) watchCopies(context);
+    }
     Object.defineProperty(context, this.key, { value: operation, configurable: true });
     return operation;
   }

@@ -1,3 +1,4 @@
+import { keyText } from '../common/keys.js';
 import { nonce } from '../common/nonce.js';
 import { SegmentedLru } from '../common/segmented-lru.js';
 import type { Engine } from '../engine/engine.js';
@@ -37,6 +38,8 @@ const REFRESH_MS = 50;
 export class ResponseCache {
   readonly store: SegmentedLru<KeptResponse | PerCaller>;
   private full = false;
+  /** The first shape of context. Keys leave it out, since most apps have no other. */
+  private usualShape: string | undefined;
 
   constructor(
     private readonly engine: Pick<Engine, 'memoryBytes' | 'events' | 'invalidations' | 'clock'>,
@@ -59,9 +62,10 @@ export class ResponseCache {
    * with an admission that is not `unsynced`, and before `begin`.
    */
   find<Body>(request: string, context: object, credentials: Credentials, now: number) {
-    let kept = this.store.get(keyOf(this.roles.varyKey(context), request));
+    const { roles } = this;
+    let kept = this.store.get(this.keyOf(roles.varyKey(context), roles.shapeOf(context), request));
     if (kept && 'name' in kept) {
-      const caller = this.roles.callerKey(context, credentials, now);
+      const caller = roles.callerKey(context, credentials, now);
       kept = caller === undefined ? undefined : this.store.get(ownKeyOf(kept, caller));
     }
     if (!kept || 'name' in kept) return undefined;
@@ -88,7 +92,7 @@ export class ResponseCache {
   ): void {
     const { validity, use } = operation;
     if (!validity) return;
-    let key = keyOf(use.varyKey, request);
+    let key = this.keyOf(use.varyKey, use.shape, request);
     if (perCaller || validity.private) {
       if (use.callerKey === undefined) return;
       key = ownKeyOf(this.markPerCaller(key), use.callerKey);
@@ -121,6 +125,12 @@ export class ResponseCache {
     return isPromising || this.engine.clock.random() < ADMITTED_SHARE;
   }
 
+  /** A prefix has no "@" and no space, so no request can be written to look like another's key. */
+  private keyOf(varyKey: string, shape: string, request: string): string {
+    const prefix = shape === (this.usualShape ??= shape) ? varyKey : `${varyKey}+${keyText(shape)}`;
+    return prefix ? `${prefix} ${request}` : request;
+  }
+
   private markPerCaller(key: string): PerCaller {
     const known = this.store.peek(key);
     if (known && 'name' in known) return known;
@@ -133,6 +143,4 @@ export class ResponseCache {
 const dueAfter = ({ refreshAt, expiresAt }: Validity, now: number) =>
   Math.min(Math.max(refreshAt, now + REFRESH_MS), expiresAt);
 
-// A vary key has no "@" and no space, so no request can be written to look like another's key.
-const keyOf = (varyKey: string, request: string) => (varyKey ? `${varyKey} ${request}` : request);
 const ownKeyOf = ({ name }: PerCaller, caller: string) => `@${name} ${caller}`;

@@ -1,19 +1,12 @@
 import type { ContextRoles, Credentials, Role } from './roles.js';
 import { isObject, knowsCaller } from './services.js';
-import { isIncidental, soughtNames, type ContextObserver } from './watch.js';
+import { COPY, soughtNames, type ContextObserver } from './watch.js';
 
-/** A property's name, and what it must hold in another request's context: a value, or `PRESENT`. */
+/** A property's name, and what it must hold in another request's context. */
 export type Condition = readonly [name: PropertyKey, expected: unknown];
 
-const PRESENT = Symbol('present');
-
 export function meets(context: object, conditions: readonly Condition[]): boolean {
-  for (const [name, expected] of conditions) {
-    if (expected === PRESENT ? !(name in context) : Reflect.get(context, name) !== expected) {
-      return false;
-    }
-  }
-  return true;
+  return conditions.every(([name, expected]) => Reflect.get(context, name) === expected);
 }
 
 /** Told of the reads that keep a result from being shared, so that the log can name the field. */
@@ -40,20 +33,17 @@ export class SeenObjects {
  */
 export class ContextUse implements ContextObserver {
   readonly varyKey: string;
+  readonly shape: string;
   /** Undefined if the caller is not plain data, or is no longer the one who began the operation. */
   callerKey: string | undefined;
   /** It has read the caller, so what it finishes from now on is that caller's. */
   private = false;
-  /** It has read something that no key holds, so no result of a resolver can be kept. */
-  readUndeclared = false;
-  /** Not even its response can be kept. */
+  /** It has read something that no key or condition holds, so none of its results can be kept. */
   unkeepable = false;
   /** It has put state on the context, which a cached resolver would neither set nor see. */
   wrote = false;
   /** It has changed a `vary` property, so its keys no longer say what it reads. */
   changedVary = false;
-  /** The undeclared properties, and the caller's, that the context began with. */
-  private readonly present: PropertyKey[];
   private readonly required = new Map<PropertyKey, unknown>();
   private readonly written = new Set<PropertyKey>();
   private callerNames: Set<PropertyKey> | undefined;
@@ -68,10 +58,7 @@ export class ContextUse implements ContextObserver {
     private readonly onRead: ReadListener,
   ) {
     this.varyKey = roles.varyKey(context);
-    this.present = Reflect.ownKeys(context).filter((name) => {
-      const role = roles.of(name);
-      return role === 'caller' || (role === undefined && !isIncidental(name));
-    });
+    this.shape = roles.shapeOf(context);
     // Whatever a `caller` function reads of the context stands for the caller.
     const get = (target: object, name: PropertyKey) => {
       (this.callerNames ??= new Set()).add(name);
@@ -93,22 +80,28 @@ export class ContextUse implements ContextObserver {
     return this.callerKey !== undefined;
   }
 
-  /** Keeps apart the results of contexts that differ in which properties they have. */
-  get shape(): string {
-    return this.present.map(String).join();
+  /** Whether a property that stands for the caller is absent, as it may be for a guest. */
+  get lacksCaller(): boolean {
+    const names = this.callerNames ? [...this.callerNames] : this.roles.caller;
+    return names.some((name) => !Object.hasOwn(this.context, name));
   }
 
   /** What another request's context must hold for this operation's response to be its own too. */
   conditions(): Condition[] {
-    return [...this.present.map((name): Condition => [name, PRESENT]), ...this.required];
+    return [...this.required];
   }
 
-  /** Whether it has read an undeclared property. A CDN could not check those conditions. */
-  get hasConditions(): boolean {
+  /** An undeclared property that it has read. Neither Redis nor a CDN could check that condition. */
+  get undeclaredName(): string | undefined {
     for (const [name, value] of this.required) {
-      if (value !== undefined || (typeof name === 'string' && !this.written.has(name))) return true;
+      const isOwnState = typeof name === 'symbol' || this.written.has(name);
+      if (value !== undefined || !isOwnState) return String(name);
     }
-    return false;
+    return undefined;
+  }
+
+  get hasConditions(): boolean {
+    return this.undeclaredName !== undefined;
   }
 
   /** Uses the context with no effect on what may be kept. */
@@ -138,6 +131,8 @@ export class ContextUse implements ContextObserver {
 
   read(name: PropertyKey, get: () => unknown): unknown {
     if (this.muted) return get();
+    // With a member's context, the same copy would have read the caller.
+    if (name === COPY) return void (this.private = true);
     const role = this.roleOf(name);
     if (role === 'caller') {
       this.private = true;
@@ -164,10 +159,10 @@ export class ContextUse implements ContextObserver {
   }
 
   lose(): void {
-    this.readUndeclared = this.unkeepable = true;
+    this.unkeepable = true;
   }
 
-  /** Call it before a response is judged. A field's key holds the context's shape, and needs none. */
+  /** Call it before a result is judged. A CDN's key does not hold the context's shape. */
   noteSoughtNames(): void {
     const { context } = this;
     for (const name of soughtNames) {
@@ -178,25 +173,18 @@ export class ContextUse implements ContextObserver {
 
   private noteUndeclared(name: PropertyKey, value: unknown): void {
     if (this.required.has(name) && this.required.get(name) === value) return;
-    if (value === undefined && !this.present.includes(name)) {
+    if (value === undefined && !Object.hasOwn(this.context, name)) {
       return void this.required.set(name, undefined);
     }
     // One object that every request holds, such as a database client, needs no declaring to keep
     // a response: the next request must only hold it too. An entry in Redis cannot check that.
     if (!isObject(value) || !this.seen.isSteady(name, value))
       return this.refuse('undeclared', name);
-    this.readUndeclared = true;
     this.required.set(name, value);
   }
 
   private refuse(kind: 'undeclared' | 'request', name: PropertyKey): void {
     this.lose();
     this.onRead(kind, String(name));
-  }
-
-  /** An undeclared object that has been read, for the log. */
-  get undeclaredName(): string | undefined {
-    for (const [name, value] of this.required) if (value !== undefined) return String(name);
-    return undefined;
   }
 }

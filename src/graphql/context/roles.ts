@@ -1,5 +1,6 @@
 import { digest, keyText, stableText } from '../../common/keys.js';
 import { holdsExpiredToken } from './tokens.js';
+import { enumerableKeys, isIncidental } from './watch.js';
 
 type Properties<Context> = (keyof Context & string) | readonly (keyof Context & string)[];
 
@@ -51,6 +52,18 @@ export class ContextRoles {
     let key = '';
     for (const name of this.vary) key += `${keyText({ [name]: Reflect.get(context, name) })}:`;
     return key;
+  }
+
+  /**
+   * Which properties a context has, beside its services. Every key holds this, because code that
+   * copies or lists a context is not seen to miss one, such as the `user` that a guest lacks.
+   */
+  shapeOf(context: object): string {
+    let shape = '';
+    for (const name of enumerableKeys(context)) {
+      if (this.roles.get(name) !== 'service' && !isIncidental(name)) shape += `${String(name)},`;
+    }
+    return shape;
   }
 
   callersIn(context: object): unknown[] {

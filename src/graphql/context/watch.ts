@@ -15,11 +15,15 @@ interface Watch {
 
 const WATCH = Symbol('frescor.watch');
 
+/** A property that is read only when the whole context is copied. See `watchCopies`. */
+export const COPY = Symbol('frescor.copy');
+
 const watchOf = (context: unknown) => (context as { [WATCH]?: Watch })[WATCH];
 
 /** Read by `await` and by serializers, not by a resolver's own logic. */
 const INCIDENTAL = new Set<PropertyKey>([
   WATCH,
+  COPY,
   'then',
   'toJSON',
   ...Object.getOwnPropertyNames(Object.prototype),
@@ -38,6 +42,15 @@ export const isIncidental = (name: PropertyKey): boolean => INCIDENTAL.has(name)
 export const soughtNames = new Set<PropertyKey>();
 
 const MAX_NAMES = 500;
+
+/** The names that a copy of the context would have. */
+export function enumerableKeys(context: object): PropertyKey[] {
+  const names: PropertyKey[] = Object.keys(context);
+  for (const name of Object.getOwnPropertySymbols(context)) {
+    if (Object.prototype.propertyIsEnumerable.call(context, name)) names.push(name);
+  }
+  return names;
+}
 
 /** As in Apollo, each operation gets its own shallow copy of the context. */
 export function copyContext<Context extends object>(context: Context): Context {
@@ -88,12 +101,16 @@ export function copyToWatch<Context extends object>(given: Context): Context {
   const context = Object.create(watching(Object.getPrototypeOf(given) as object | null)) as Context;
   const properties = new Map<PropertyKey, PropertyDescriptor>();
   Object.defineProperty(context, WATCH, { value: { observer: NOBODY, context, properties } });
-  for (const name of Reflect.ownKeys(given)) {
-    if (!Object.prototype.propertyIsEnumerable.call(given, name)) continue;
+  for (const name of enumerableKeys(given)) {
     properties.set(name, { value: given[name as keyof Context] });
     Object.defineProperty(context, name, accessorOf(name));
   }
   return context;
+}
+
+/** Makes a spread of a watched context, or `Object.assign`, show as a read of `COPY`. */
+export function watchCopies(context: object): void {
+  Object.defineProperty(context, COPY, accessorOf(COPY));
 }
 
 const accessors = new Map<PropertyKey, PropertyDescriptor>();

@@ -169,6 +169,7 @@ export class CachedField {
   /** The value with all that it may depend on, or undefined if its key cannot vouch for it. */
   private amend(operation: Operation, attempt: Attempt, value: unknown): Amended | undefined {
     const { use, readSet, journalPosition } = operation;
+    use.noteSoughtNames();
     const { undeclaredName: name } = use;
     if (name && !use.unkeepable) {
       this.parts.mistakes.report({
@@ -177,7 +178,7 @@ export class CachedField {
         location: locationOf(this.field.field),
       });
     }
-    if (use.readUndeclared || use.wrote) return undefined;
+    if (name || use.unkeepable || use.wrote) return undefined;
     if (attempt.private ? !use.callerHolds() : use.private) return undefined;
 
     const journaled = this.parts.engine.journal.since(journalPosition);
