@@ -53,7 +53,7 @@ function beginTrial(operations: Operations, seen: Behaviour, signedIn: boolean, 
     },
   );
   const admission = { unsynced: true, redisTicks: 0 };
-  const request = { plan: EMPTY_PLAN, context, credentials: {}, admission, arrivedAt: 0 };
+  const request = { plan: EMPTY_PLAN, context, headers: {}, admission, arrivedAt: 0 };
   const trial = (operation = new Operation(operations, { kind: 'query', ...request }));
 
   trial.batches.read = <Key>(batch: string, { policy, argument }: Lookup<Key>) => {

@@ -9,7 +9,8 @@ import type { Admission } from '../freshness/admission.js';
 import { isBadValue } from './bad-values.js';
 import { Batches } from './batches.js';
 import { ContextUse, type ReadListener, type SeenObjects } from './context/context-use.js';
-import type { ContextRoles, Credentials } from './context/roles.js';
+import type { RequestHeaders } from './context/headers.js';
+import type { ContextRoles } from './context/roles.js';
 import { FieldScopes } from './fields/scopes.js';
 import { locationOf, type MistakeLog } from './policy/mistakes.js';
 import type { OperationPlan } from './policy/operation-plan.js';
@@ -42,7 +43,7 @@ export interface OperationRequest {
   readonly plan: OperationPlan;
   /** This operation's own object, which its resolvers get. */
   readonly context: object;
-  readonly credentials: Credentials;
+  readonly headers: RequestHeaders;
   readonly admission: Admission;
   /** From `performance.now()`. */
   readonly arrivedAt: number;
@@ -60,7 +61,7 @@ const ADVICE = {
 export class Operation {
   readonly kind: OperationKind;
   readonly context: object;
-  readonly credentials: Credentials;
+  readonly headers: RequestHeaders;
   readonly arrivedAt: number;
   readonly readSet: ReadSet;
   readonly use: ContextUse;
@@ -77,16 +78,16 @@ export class Operation {
 
   constructor(
     private readonly parts: OperationParts,
-    { kind, plan, context, credentials, admission, arrivedAt }: OperationRequest,
+    { kind, plan, context, headers, admission, arrivedAt }: OperationRequest,
   ) {
     const { engine, roles, seen } = parts;
     this.kind = kind;
     this.context = context;
-    this.credentials = credentials;
+    this.headers = headers;
     this.arrivedAt = arrivedAt;
     const readSet = (this.readSet = engine.begin(admission));
     this.journalPosition = engine.journal.position;
-    this.use = new ContextUse(context, credentials, readSet.startedAt, roles, seen, this.noteRead);
+    this.use = new ContextUse(context, headers, readSet.startedAt, roles, seen, this.noteRead);
     this.fields = new FieldScopes(this, context, plan.beneathPrivate);
     this.batches = new Batches(engine.reader, readSet, this.copyOf, this.onlyReads);
     const settles = kind === 'mutation' && !plan.writeBehind;

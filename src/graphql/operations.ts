@@ -60,30 +60,30 @@ export class Operations implements OperationParts {
   }
 
   /** The context must be this operation's own object, since it is watched from now on. */
-  begin({ document, definition, context, credentials, admission, arrivedAt }: HostRequest) {
+  begin({ document, definition, context, headers, admission, arrivedAt }: HostRequest) {
     let plan = this.plans.get(definition);
     if (!plan) {
       plan = this.plan ? planOperation(this.plan, document, definition) : EMPTY_PLAN;
       this.plans.set(definition, plan);
     }
     const kind = definition.operation;
-    return this.attach({ kind, plan, context, credentials, admission, arrivedAt });
+    return this.attach({ kind, plan, context, headers, admission, arrivedAt });
   }
 
   /** An operation for `cache.run`, with a copy of the context. */
   beginTask(given: object, admission: Admission): Operation {
     const outer = this.of(given);
     const context = outer ? outer.use.quietly(() => copyContext(given)) : copyContext(given);
-    const credentials = outer?.credentials ?? {};
+    const headers = outer?.headers ?? {};
     const plan = EMPTY_PLAN;
-    return this.attach({ kind: 'task', plan, context, credentials, admission, arrivedAt: 0 });
+    return this.attach({ kind: 'task', plan, context, headers, admission, arrivedAt: 0 });
   }
 
   /** For a context that no host has begun. It is left as it is, and nothing is cached for it. */
   detached(context: object, kind: 'mutation' | 'subscription'): Operation {
     const admission = NEVER_ADMITTED;
     const plan = EMPTY_PLAN;
-    return new Operation(this, { kind, plan, context, credentials: {}, admission, arrivedAt: 0 });
+    return new Operation(this, { kind, plan, context, headers: {}, admission, arrivedAt: 0 });
   }
 
   /** A copy of a context, or an object that inherits from one, may differ, and so has none. */

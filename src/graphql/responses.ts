@@ -4,7 +4,8 @@ import { SegmentedLru } from '../common/segmented-lru.js';
 import type { Engine } from '../engine/engine.js';
 import type { Dependent } from '../freshness/invalidations.js';
 import { meets, type Condition } from './context/context-use.js';
-import type { ContextRoles, Credentials } from './context/roles.js';
+import type { RequestHeaders } from './context/headers.js';
+import type { ContextRoles } from './context/roles.js';
 import type { Operation } from './operation.js';
 import type { OperationListener } from './operations.js';
 import type { Validity } from './validity.js';
@@ -61,11 +62,11 @@ export class ResponseCache {
    * `request` is all that the client sent, in any form that begins with a mark of its host. Call it
    * with an admission that is not `unsynced`, and before `begin`.
    */
-  find<Body>(request: string, context: object, credentials: Credentials, now: number) {
+  find<Body>(request: string, context: object, headers: RequestHeaders, now: number) {
     const { roles } = this;
     let kept = this.store.get(this.keyOf(roles.varyKey(context), roles.shapeOf(context), request));
     if (kept && 'name' in kept) {
-      const caller = roles.callerKey(context, credentials, now);
+      const caller = roles.callerKey(context, headers, now);
       kept = caller === undefined ? undefined : this.store.get(ownKeyOf(kept, caller));
     }
     if (!kept || 'name' in kept) return undefined;

@@ -1,9 +1,9 @@
-import type { IncomingMessage } from 'node:http';
 import { execute as plainExecute, type GraphQLSchema } from 'graphql';
 import { endOfTurn } from '../common/turn.js';
 import { PolicyError } from '../graphql/policy/mistakes.js';
 import { Execution, type Execute } from './execution.js';
 import { partsOf, worstOf, type Hosted } from './host.js';
+import { skipByteCount } from './yoga-body.js';
 
 export interface EnvelopOptions {
   /** Answers hits even though a plugin listed earlier wraps or replaces `execute`, and is skipped. */
@@ -29,7 +29,6 @@ const WRAPPED =
   'A plugin listed before useFrescor wraps or replaces execute, and a hit would skip it, so responses are not kept. List useFrescor first, or pass hitsSkipPlugins.';
 const REPLACED =
   'A plugin listed after useFrescor replaces execute, so nothing is cached. Remove it, or list it first and pass hitsSkipPlugins.';
-const MAX_READ_AHEAD_BYTES = 64 * 1024;
 
 /**
  * The plugin for GraphQL Yoga and Envelop. A kept response takes the place of execution alone, so
@@ -64,15 +63,15 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
   function wrap(run: Execute, { args: { contextValue } }: Executing, mayKeep: boolean): Execute {
     const { request } = contextValue;
     const headers = typeof request?.headers?.get === 'function' ? request.headers : undefined;
-    const header = headers && ((name: string) => headers.get(name) ?? undefined);
-    const execution = new Execution(parts, { mayKeep, ownsContext: true, header });
+    const execution = new Execution(parts, { mayKeep, ownsContext: true, headers });
     byContext.set(contextValue, execution);
-    if (request && header) byRequest.set(request, [...(byRequest.get(request) ?? []), execution]);
+    if (request && headers) byRequest.set(request, [...(byRequest.get(request) ?? []), execution]);
     return (args) => execution.run(run, args);
   }
 
   /** Runs after every other plugin, since the app may commit in one of their hooks. */
   const last = {
+    onRequestParse: skipByteCount,
     onExecute({ args }: Executing) {
       const execution = byContext.get(args.contextValue);
       byContext.delete(args.contextValue);
@@ -100,7 +99,6 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
       if (!firstSchema) queueMicrotask(() => void startEarly(firstSchema ?? schema));
       firstSchema = schema;
     },
-    onRequestParse: readAhead,
     onParams: endOfTurn,
     onExecute(payload: Executing) {
       const { executeFn } = payload;
@@ -115,24 +113,4 @@ export function useFrescor(cache: Hosted, options: EnvelopOptions = {}): Envelop
     onDispose: () => parts.stop(),
   };
   return plugin;
-}
-
-/**
- * Yoga counts a body's bytes through a stream, which takes twice as long as all the rest of a hit.
- * Node has already held the body to its Content-Length, and Yoga checks that. So a small one is read
- * first, which leaves the request as Express's body parser does.
- */
-function readAhead(payload: { request: Request; serverContext: { req?: IncomingMessage } }) {
-  const { request, serverContext } = payload;
-  const headers = serverContext.req?.headers;
-  const isSmallJson =
-    Number(headers?.['content-length']) <= MAX_READ_AHEAD_BYTES &&
-    request.method === 'POST' &&
-    request.headers.get('content-type')?.startsWith('application/json');
-  if (!isSmallJson || headers?.['content-encoding'] || headers?.['transfer-encoding'])
-    return undefined;
-  const json = Promise.resolve(request.json());
-  const leave = () =>
-    void Object.defineProperties(request, { body: { value: null }, json: { value: () => json } });
-  return json.then(leave, leave);
 }

@@ -30,7 +30,7 @@ export interface ExecutionOptions {
   readonly mayKeep: boolean;
   /** Whether resolvers must get the host's own context object, and not a copy. */
   readonly ownsContext: boolean;
-  readonly header?: (name: string) => string | undefined;
+  readonly headers?: Headers;
 }
 
 const digests = new WeakMap<DocumentNode, string>();
@@ -51,7 +51,7 @@ export class Execution {
 
   async run(execute: Execute, args: ExecutionArgs): Promise<Result> {
     const { operations, responses, clock } = this.parts;
-    const { mayKeep, ownsContext, header } = this.options;
+    const { mayKeep, ownsContext, headers: sent } = this.options;
     const { schema, document, operationName, variableValues, rootValue } = args;
     this.ran = true;
     const arrivedAt = performance.now();
@@ -64,16 +64,14 @@ export class Execution {
     const admitting = isQuery && mayHoldCaller(rootValue) ? NEVER_ADMITTED : operations.admit();
     const admission = isThenable(admitting) ? await admitting : admitting;
     // With no headers to tell them apart, callers who are not yet known must not pass for one guest.
-    const credentials = header
-      ? { authorization: header('authorization'), cookie: header('cookie') }
-      : { authorization: nonce() };
-    const traced = header && operations.listener?.wantsTrace(header);
+    const headers = sent ?? { authorization: nonce() };
+    const traced = sent && operations.listener?.wantsTrace((name) => sent.get(name) ?? undefined);
     const key =
       mayKeep && isQuery && !traced
         ? dataKeyOf(digestOf(document), operationName, variableValues)
         : undefined;
     const mayFind = key !== undefined && !admission.unsynced;
-    const kept = mayFind && responses.find<Data>(key, given, credentials, clock.now());
+    const kept = mayFind && responses.find<Data>(key, given, headers, clock.now());
     if (kept) {
       this.outcome = 'HIT';
       operations.listener?.hit(kept.usage, arrivedAt);
@@ -83,7 +81,7 @@ export class Execution {
     }
 
     const context = ownsContext && !operations.of(given) ? given : copyContext(given);
-    const begun = { document, definition, context, credentials, admission, arrivedAt };
+    const begun = { document, definition, context, headers, admission, arrivedAt };
     const operation = (this.operation = operations.begin(begun));
     if (operations.asyncContext) await operation.awaitOwnTurn();
     let result: Result;

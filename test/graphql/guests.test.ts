@@ -1,4 +1,5 @@
-// A guest's context often lacks the property that names a member, and nothing sees it being missed.
+// Callers who could pass for a guest: by a property that a guest's context lacks, or by a header.
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { describe, expect, test } from 'vitest';
 import { mount, sdl, WAYS, type App } from './mount.js';
 
@@ -57,4 +58,55 @@ test.each([
   expect(await policyOf('{ open }')).toContain('public');
   expect(await policyOf('{ who }')).not.toContain('public');
   expect(await policyOf('{ open who }')).not.toContain('public');
+});
+
+async function askWho(url: string, headers: object) {
+  const response = await fetch(url, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json', ...headers },
+    body: JSON.stringify({ query: '{ who }' }),
+  });
+  return [(await response.json()).data.who, response.headers.get('x-cache')];
+}
+
+describe.each(WAYS)('with the %s, and a caller function that reads the request', (way) => {
+  async function start(header: string) {
+    const app = appOf(({ req }) => req.headers[header], {
+      caller: ({ req }) => req.headers.authorization,
+    });
+    const { url } = await mount(way, { ...app, context: (_, req) => ({ req }) });
+    return (headers: object) => askWho(url, headers);
+  }
+
+  test.each([
+    ['x-api-key', {}],
+    ['x-tenant', { authorization: 'ann' }],
+  ])('requests that differ in %s share nothing', async (header, others) => {
+    const ask = await start(header);
+    expect(await ask({ ...others, [header]: 'one' })).toEqual(['one', 'BYPASS']);
+    expect(await ask({ ...others, [header]: 'two' })).toEqual(['two', 'BYPASS']);
+    expect(await ask(others)).toEqual([null, 'BYPASS']);
+    expect(await ask({ ...others, [header]: 'one' })).toEqual(['one', 'HIT']);
+  });
+
+  test('the ids that proxies and tracers add cost no hit', async () => {
+    const ask = await start('authorization');
+    const names = ['x-request-id', 'traceparent', 'x-amzn-trace-id', 'cf-ray', 'x-b3-spanid'];
+    const traced = (id: string) => Object.fromEntries(names.map((name) => [name, id]));
+    await ask({ authorization: 'ann', ...traced('1') });
+    expect(await ask({ authorization: 'ann', ...traced('2') })).toEqual(['ann', 'HIT']);
+  });
+});
+
+test.each(WAYS)('with the %s, the holder of an API key is not taken for a guest', async (way) => {
+  const keys = new AsyncLocalStorage();
+  const app: App = {
+    schema: () => sdl('type Query { who: String }', { Query: { who: () => keys.getStore() } }),
+    options: { defaultMaxAge: 60 },
+    middleware: (request) => keys.enterWith(request.headers['x-api-key']),
+  };
+  const { url } = await mount(way, app);
+  for (const key of ['one', 'two', 'one']) {
+    expect((await askWho(url, { 'x-api-key': key }))[0]).toBe(key);
+  }
 });

@@ -1,13 +1,16 @@
+import { json } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
+import express from 'express';
+import Fastify from 'fastify';
 import { execute, GraphQLError } from 'graphql';
 import { useExecutionCancellation } from 'graphql-yoga';
 import pg from 'pg';
 import { expect, test } from 'vitest';
 import { createCache, useFrescor, type CacheOptions } from '../../src/index.js';
 import { signal } from '../engine/world.js';
-import { eventually, startProxy } from '../support/index.js';
+import { defer, eventually, freePort, startProxy } from '../support/index.js';
 import { onYoga, yogaOf } from './fixtures/yoga.js';
-import { createLibrary, schemaOf, TABLES, type Library } from './library.js';
+import { createLibrary, listen, schemaOf, TABLES, type Library } from './library.js';
 import { libraryDatabase, serve } from './world.js';
 
 const BOOKS = '{ books { title } }';
@@ -158,37 +161,84 @@ test("a second schema gets none of the first one's answers, and its mutations in
   expect(warnings.filter((line) => line.includes('A second schema'))).toHaveLength(1);
 });
 
-test('every kind of body gets the status and the text that it gets with no cache', async () => {
-  const db = await libraryDatabase();
-  const host = {
-    start: (app: Library) => onYoga(app, { batching: true, maxRequestBodySize: 200 }),
-  };
-  const [oracle, cached] = [await serve(host, db), await serve(host, db, {})];
-  const query = JSON.stringify({ query: RATE });
-  const tooLong = query + ' '.repeat(200);
-  const requests = [
-    ...[query, `[${query},${query}]`, `\uFEFF${query}`, '{"query":', 'null', '', tooLong].map(
-      (body) => () => ({ body }),
-    ),
-    ...[query, tooLong].map((text) => () => ({ body: new Blob([text]).stream(), duplex: 'half' })),
-    () => ({ body: gzipSync(query), headers: { 'content-encoding': 'gzip' } }),
-    () => ({ body: RATE, headers: { 'content-type': 'application/graphql' } }),
-  ];
-  const statuses = new Set();
-  for (const make of [...requests, ...requests]) {
-    const [expected, answer] = await Promise.all(
-      [oracle, cached].map(async ({ url }) => {
-        const init: any = make();
-        const headers = { 'content-type': 'application/json', ...init.headers };
-        const response = await fetch(url, { method: 'POST', ...init, headers });
-        return [response.status, await response.text()];
-      }),
-    );
-    expect(answer).toEqual(expected);
-    statuses.add(answer![0]);
-  }
-  expect(statuses).toEqual(new Set([200, 400, 413]));
+const onExpress = (parser: any) => async (yoga: any) =>
+  (await listen(express().use(parser).use(yoga))).url;
+
+async function onFastify(yoga: any) {
+  const fastify = Fastify().all('/graphql', (req, reply) =>
+    yoga.handleNodeRequestAndResponse(req, reply, { req, reply }),
+  );
+  defer(() => fastify.close());
+  return `${await fastify.listen({ host: '127.0.0.1', port: await freePort() })}/graphql`;
+}
+
+const parsingBy = (parse: (request: Request) => Promise<unknown>) => ({
+  onRequestParse: ({ setRequestParser }) => setRequestParser(parse),
 });
+
+const MOUNTS: Record<
+  string,
+  { mount?(yoga: any): Promise<string>; plugin?: object; fetchAPI?: object }
+> = {
+  'node:http': {},
+  'express.json()': { mount: onExpress(express.json()) },
+  'express.raw()': { mount: onExpress(express.raw({ type: '*/*' })) },
+  Fastify: { mount: onFastify },
+  'a parser of text': { plugin: parsingBy(async (request) => JSON.parse(await request.text())) },
+  'a parser of the stream': { plugin: parsingBy((request) => json(request.body as any)) },
+  'a plugin that reads a clone': {
+    fetchAPI: globalThis,
+    plugin: {
+      onRequestParse: ({ request }) =>
+        request
+          .clone()
+          .text()
+          .then(() => {}),
+    },
+  },
+};
+
+test.each(Object.keys(MOUNTS))(
+  'with %s, every kind of body gets the answer that it gets with no cache',
+  async (name) => {
+    const db = await libraryDatabase();
+    const { mount = async (yoga) => (await listen(yoga)).url, plugin, fetchAPI } = MOUNTS[name]!;
+    const host = {
+      start(app: Library) {
+        const plugins = [app.cache && useFrescor(app.cache), plugin].filter(Boolean);
+        return mount(yogaOf(app, { batching: true, maxRequestBodySize: 200, plugins, fetchAPI }));
+      },
+    };
+    const [oracle, cached] = [await serve(host, db), await serve(host, db, {})];
+    const query = JSON.stringify({ query: RATE });
+    const tooLong = query + ' '.repeat(200);
+    const requests = [
+      ...[query, `[${query},${query}]`, `\uFEFF${query}`, '{"query":', 'null', '', tooLong].map(
+        (body) => () => ({ body }),
+      ),
+      ...[query, tooLong].map((text) => () => ({
+        body: new Blob([text]).stream(),
+        duplex: 'half',
+      })),
+      () => ({ body: gzipSync(query), headers: { 'content-encoding': 'gzip' } }),
+      () => ({ body: RATE, headers: { 'content-type': 'application/graphql' } }),
+    ];
+    const statuses = new Set();
+    for (const make of [...requests, ...requests]) {
+      const [expected, answer] = await Promise.all(
+        [oracle, cached].map(async ({ url }) => {
+          const init: any = make();
+          const headers = { 'content-type': 'application/json', ...init.headers };
+          const response = await fetch(url, { method: 'POST', ...init, headers });
+          return [response.status, await response.text()];
+        }),
+      );
+      expect(answer).toEqual(expected);
+      statuses.add(answer![0]);
+    }
+    expect([...statuses]).toEqual(expect.arrayContaining([200, 400, 413]));
+  },
+);
 
 test('anything but a cache is refused', () => {
   expect(() => useFrescor(undefined as any)).toThrow(

@@ -1,4 +1,5 @@
-import type { ContextRoles, Credentials, Role } from './roles.js';
+import type { RequestHeaders } from './headers.js';
+import type { ContextRoles, Role } from './roles.js';
 import { isObject, knowsCaller } from './services.js';
 import { COPY, soughtNames, type ContextObserver } from './watch.js';
 
@@ -46,12 +47,12 @@ export class ContextUse implements ContextObserver {
   changedVary = false;
   private readonly required = new Map<PropertyKey, unknown>();
   private readonly written = new Set<PropertyKey>();
-  private callerNames: Set<PropertyKey> | undefined;
+  private readonly callerNames: readonly PropertyKey[];
   private muted = false;
 
   constructor(
     private readonly context: object,
-    private readonly credentials: Credentials,
+    private readonly headers: RequestHeaders,
     private readonly startedAt: number,
     private readonly roles: ContextRoles,
     private readonly seen: SeenObjects,
@@ -59,31 +60,21 @@ export class ContextUse implements ContextObserver {
   ) {
     this.varyKey = roles.varyKey(context);
     this.shape = roles.shapeOf(context);
-    // Whatever a `caller` function reads of the context stands for the caller.
-    const get = (target: object, name: PropertyKey) => {
-      (this.callerNames ??= new Set()).add(name);
-      return Reflect.get(target, name) as unknown;
-    };
-    const byFunction = roles.knowsCaller && roles.caller.length === 0;
-    this.callerKey = roles.callerKey(
-      byFunction ? new Proxy(context, { get }) : context,
-      credentials,
-      startedAt,
-    );
+    this.callerNames = roles.callerNamesIn(context);
+    this.callerKey = roles.callerKey(context, headers, startedAt);
   }
 
   /** Looks again, since middleware can change the caller from within. */
   callerHolds(): boolean {
-    const { roles, context, credentials, startedAt } = this;
-    const key = this.quietly(() => roles.callerKey(context, credentials, startedAt));
+    const { roles, context, headers, startedAt } = this;
+    const key = this.quietly(() => roles.callerKey(context, headers, startedAt));
     if (key !== this.callerKey) this.callerKey = undefined;
     return this.callerKey !== undefined;
   }
 
   /** Whether a property that stands for the caller is absent, as it may be for a guest. */
   get lacksCaller(): boolean {
-    const names = this.callerNames ? [...this.callerNames] : this.roles.caller;
-    return names.some((name) => !Object.hasOwn(this.context, name));
+    return this.callerNames.some((name) => !Object.hasOwn(this.context, name));
   }
 
   /** What another request's context must hold for this operation's response to be its own too. */
@@ -117,7 +108,7 @@ export class ContextUse implements ContextObserver {
 
   roleOf(name: PropertyKey): Role | undefined {
     const role = this.roles.of(name);
-    return role !== 'vary' && this.callerNames?.has(name) ? 'caller' : role;
+    return role !== 'vary' && this.callerNames.includes(name) ? 'caller' : role;
   }
 
   /** Whether a declared service in fact knows the caller. */

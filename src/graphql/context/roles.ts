@@ -1,4 +1,5 @@
 import { digest, keyText, stableText } from '../../common/keys.js';
+import { credentialsOf, significantHeadersOf, type RequestHeaders } from './headers.js';
 import { holdsExpiredToken } from './tokens.js';
 import { enumerableKeys, isIncidental } from './watch.js';
 
@@ -15,12 +16,6 @@ export interface ContextOptions<Context> {
 
 export type Role = 'caller' | 'vary' | 'service';
 
-/** The request headers that can name a caller. Node's own headers fit. */
-export interface Credentials {
-  readonly authorization?: string | null;
-  readonly cookie?: string | null;
-}
-
 /** Pothos keys its state for a request on the empty object that it keeps under this symbol. */
 const POTHOS_STATE = Symbol.for('Pothos.contextCache');
 
@@ -28,7 +23,7 @@ const POTHOS_STATE = Symbol.for('Pothos.contextCache');
 export class ContextRoles {
   readonly vary: readonly string[];
   /** Empty if the caller comes from a function. */
-  readonly caller: readonly string[];
+  private readonly caller: readonly string[];
   readonly knowsCaller: boolean;
   private readonly findCaller: ((context: object) => unknown) | undefined;
   private readonly roles = new Map<PropertyKey, Role>([[POTHOS_STATE, 'service']]);
@@ -71,11 +66,27 @@ export class ContextRoles {
     return findCaller ? [findCaller(context)] : caller.map((name) => Reflect.get(context, name));
   }
 
+  /** The properties that stand for the caller: those named, or those that the function reads. */
+  callerNamesIn(context: object): readonly PropertyKey[] {
+    if (!this.findCaller) return this.caller;
+    const names: PropertyKey[] = [];
+    const get = (target: object, name: PropertyKey) => {
+      if (!names.includes(name)) names.push(name);
+      return Reflect.get(target, name) as unknown;
+    };
+    try {
+      this.findCaller(new Proxy(context, { get }));
+    } catch {
+      // Such a context has no caller's key either, so nothing private is kept for it.
+    }
+    return names;
+  }
+
   /**
    * The caller's whole value, so that a changed role is a different caller. Undefined if it is not
    * plain data, and so cannot be told from another.
    */
-  callerKey(context: object, { authorization, cookie }: Credentials, now: number) {
+  callerKey(context: object, headers: RequestHeaders, now: number) {
     let key = '';
     let isNobody = true;
     let hasExpired = false;
@@ -93,14 +104,22 @@ export class ContextRoles {
     } catch {
       return undefined;
     }
-    // A guard may sign the caller in later. Until then, only the request tells them from a guest.
-    if (isNobody && (authorization || cookie)) {
-      const text = `${authorization}\n${cookie}`;
-      key = `?${digest(text)}`;
-      hasExpired = holdsExpiredToken(text, now);
+    // A `caller` function that reads the request lets guards read it too, and so any header.
+    // Any guard may yet sign a guest in, and only credentials tell who that will be.
+    const told = this.headersIn(context) + (isNobody ? credentialsOf(headers) : '');
+    if (told) {
+      key += `?${digest(told)}`;
+      hasExpired ||= holdsExpiredToken(told, now);
     }
     // A hit skips the guard that would refuse an expired token. Some guards allow it a little
     // longer, so from then on its holder is another caller each second.
     return hasExpired ? `${key}!${Math.floor(now / 1000)}` : key;
+  }
+
+  private headersIn(context: object): string {
+    if (!this.findCaller) return '';
+    return this.callerNamesIn(context)
+      .map((name) => significantHeadersOf(Reflect.get(context, name)))
+      .join('');
   }
 }

@@ -6,7 +6,7 @@ const WRAPPED = ['req', 'request', 'raw'];
 export const isObject = (value: unknown): value is object =>
   (typeof value === 'object' && value !== null) || typeof value === 'function';
 
-function isHttp(value: unknown): boolean {
+export function isHttp(value: unknown): value is object {
   if (value instanceof IncomingMessage || value instanceof ServerResponse) return true;
   return isObject(value) && 'headers' in value && 'method' in value && 'url' in value;
 }

@@ -84,22 +84,18 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
     if (handoff?.result) return void gateway?.results.set(context, handoff.result);
     if (!definition) return undefined;
 
-    const headers = request.http?.headers;
-    const credentials = {
-      authorization: headers?.get('authorization'),
-      cookie: headers?.get('cookie'),
-    };
-    const timed = this.traced || headers?.has(TRACE_HEADER);
+    const headers = request.http?.headers ?? {};
+    const timed = this.traced || request.http?.headers.has(TRACE_HEADER);
     const mayKeep = definition.operation === 'query' && !handoff?.keepsBytes && !timed;
     const key = mayKeep
       ? dataKeyOf(requestContext.queryHash, request.operationName, request.variables)
       : undefined;
     if (key !== undefined && !admission.unsynced) {
-      this.kept = responses.find<Data>(key, context, credentials, clock.now());
+      this.kept = responses.find<Data>(key, context, headers, clock.now());
       if (this.kept) return this.answer(requestContext, this.kept);
     }
 
-    const begun = { document, definition, context, credentials, admission, arrivedAt };
+    const begun = { document, definition, context, headers, admission, arrivedAt };
     const operation = (this.operation = operations.begin(begun));
     operation.enter();
     const listener: ExecutionListener<BaseContext> = {

@@ -169,12 +169,11 @@ export class Handler<Context extends object, Request extends Incoming> {
 
     const context = isQuery ? copyToWatch(exchange.context) : copyContext(exchange.context);
     const { document, operation: definition } = prepared;
-    const credentials = request.headers;
     const operation = operations.begin({
       document,
       definition,
       context,
-      credentials,
+      headers: request.headers,
       admission,
       arrivedAt,
     });
