@@ -8,6 +8,7 @@ import {
   type SelectionSetNode,
   type ValidationRule,
 } from 'graphql';
+import { isRecord } from '../../common/keys.js';
 
 /** Parsing, validating and coercing all recurse. This is far from where the stack runs out. */
 export const MAX_NESTING = 128;
@@ -47,7 +48,7 @@ export function excessOfText(source: Source, maxTokens: number): Excess | undefi
 }
 
 export function isNestedTooDeeply(value: unknown, room = MAX_NESTING): boolean {
-  if (typeof value !== 'object' || value === null) return false;
+  if (!Array.isArray(value) && !isRecord(value)) return false;
   return room === 0 || Object.values(value).some((part) => isNestedTooDeeply(part, room - 1));
 }
 

@@ -31,8 +31,10 @@ export class Envelopes {
   }
 
   accept(request: Incoming, contentType: string): Envelope | undefined {
-    // Apollo may also have let it in for a header of the host's own, which the key leaves out.
-    if (!hasJsonType(request) && !hasPreflightHeader(request)) return undefined;
+    // Apollo may also have let it in for a header of the host's own, which the key leaves out, as
+    // it does any body but JSON.
+    const isPlainGet = request.method === 'GET' && hasPreflightHeader(request);
+    if (!hasJsonType(request) && !isPlainGet) return undefined;
     const kind = `${request.method} ${contentType}`;
     if (!this.ids.has(kind)) this.ids.set(kind, this.ids.size);
     const envelope = { mark: `${this.ids.get(kind)} `, contentType };

@@ -16,14 +16,7 @@ import { settingsOf, type ApolloSettings } from '../apollo/settings.js';
 import { createHeaderMap } from '../apollo/stand-ins.js';
 import { cacheControlForRouter, TRACE_HEADER } from '../federation.js';
 import { Envelopes, type Envelope } from './envelopes.js';
-import {
-  hasJsonType,
-  parseBody,
-  plainParameters,
-  readPayload,
-  searchOf,
-  type Incoming,
-} from './incoming.js';
+import { parseBody, plainParameters, readPayload, searchOf, type Incoming } from './incoming.js';
 import { bodyOf, forward, send, noteFailure, sendHit, sendRefusal, type Body } from './respond.js';
 
 export interface HandlerOptions<Context, Request extends Incoming = Incoming> {
@@ -154,7 +147,7 @@ export class Handler<Context extends object, Request extends Incoming> {
   private async execute(exchange: Exchange<Context>, envelope: Envelope | undefined) {
     const { operations, gateway, persistedQueries, limits } = this.parts;
     const { request, payload, admission, arrivedAt } = exchange;
-    const body = request.method === 'POST' && hasJsonType(request) ? parseBody(payload) : undefined;
+    const body = parseBody(request, payload);
 
     const settings = envelope && this.settings();
     const parameters =

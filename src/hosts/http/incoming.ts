@@ -13,9 +13,13 @@ export type Incoming = IncomingMessage & { body?: unknown };
 export const hasJsonType = ({ headers }: Incoming): boolean =>
   /^application\/json\s*(;|$)/i.test(headers['content-type'] ?? '');
 
+/** Middleware has parsed a body that is not JSON, such as an upload, and may still be reading it. */
+const hasParsedForm = (request: Incoming) => request.body !== undefined && !hasJsonType(request);
+
 /** The query string of a GET or the body of a POST, one character a byte. */
 export function readPayload(request: Incoming, done: (payload: string | Refusal) => void): void {
   if (request.method !== 'POST') return done(searchOf(request));
+  if (hasParsedForm(request)) return done('');
   if (request.readableEnded) {
     return done(Buffer.from(JSON.stringify(request.body) ?? '').toString('latin1'));
   }
@@ -65,7 +69,9 @@ export function searchOf({ url = '' }: Incoming): string {
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 const BEYOND_ASCII = /[\x80-\xff]/;
 
-export function parseBody(payload: string): unknown {
+export function parseBody(request: Incoming, payload: string): unknown {
+  if (request.method !== 'POST') return undefined;
+  if (!hasJsonType(request)) return request.body;
   try {
     const text = BEYOND_ASCII.test(payload) ? utf8.decode(Buffer.from(payload, 'latin1')) : payload;
     return payload ? JSON.parse(text) : undefined;

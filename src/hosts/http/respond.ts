@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { hash } from 'node:crypto';
+import { Socket } from 'node:net';
 import type { HTTPGraphQLResponse } from '@apollo/server';
 import { digest } from '../../common/keys.js';
 import type { Outcome } from '../../engine/read-set.js';
@@ -89,10 +90,16 @@ function write(response: ServerResponse, status: number, headers: string[], { by
   // A CDN that compresses marks the tag as weak, and a client may list several.
   if (held && (held === '*' || held.includes(etag))) {
     response.writeHead(304, headers.slice(AFTER_CONTENT_HEADERS)).end();
+  } else if (typeof bytes === 'string' && !keepsEncoding(response)) {
+    response.writeHead(status, headers).end(Buffer.from(bytes, 'latin1'));
   } else {
     response.writeHead(status, headers).end(bytes, 'latin1');
   }
 }
+
+/** Middleware that wraps `end`, and adapters for serverless hosts, may take any string for UTF-8. */
+const keepsEncoding = (response: ServerResponse) =>
+  response.socket instanceof Socket && !Object.hasOwn(response, 'end');
 
 /** Session middleware hooks `writeHead`, to set its cookie at the last moment. */
 const isHooked = (response: ServerResponse) => Object.hasOwn(response, 'writeHead');
