@@ -11,7 +11,7 @@ const CREDENTIAL = /auth|cookie|key|token|secret|session|identity|user(?!-agent)
 /** Headers that say how a request travelled, or which one it is. Many are new for each request. */
 const INCIDENTAL = new RegExp(
   [
-    '^(content-length|connection|keep-alive|via|date|priority|baggage|newrelic|cf-ray)$',
+    '^(content-length|connection|keep-alive|via|date|priority|if-none-match|baggage|newrelic|cf-ray)$',
     '^x-(b3|datadog|envoy|amz-cf|azure-ref|arr-log|vercel-id|varnish|timer)',
     'trace|(request|correlation)-?id|request-start',
   ].join('|'),
