@@ -134,7 +134,8 @@ export class Engine {
   /** Adds the tag of each table that can emit one of these tags. */
   withTableTags(tags: readonly string[]): readonly string[] {
     const tables = this.tables.filter(({ mayEmit }) => tags.some(mayEmit));
-    return [...tags, ...tables.map(({ ownTag }) => ownTag)];
+    // Each entry keeps its list, and a spread would leave room in it for sixteen more tags.
+    return tags.concat(tables.map(({ ownTag }) => ownTag));
   }
 
   /** Begins every Redis key. It changes with the database, so it must be read at each use. */

@@ -48,7 +48,10 @@ export class Merger {
   private async send(source: Source, mergeKey: string, merged: Batch): Promise<void> {
     if (this.underWay > 0) await this.clock.lull();
     if (this.open.get(mergeKey) === merged) this.open.delete(mergeKey);
-    this.underWay += merged.misses.length;
-    await this.rebuilder.fetch(source, merged);
+    // The list is emptied, since V8 may have put it in its old generation. There it would hold each
+    // request that it served until a full collection.
+    const misses = merged.misses.splice(0);
+    this.underWay += misses.length;
+    await this.rebuilder.fetch(source, { misses, budget: merged.budget });
   }
 }
