@@ -55,6 +55,8 @@ const ADVICE = {
     `reads context.${name}, so it is not cached; list "${name}" under caller, vary or services`,
   request: (name: string) =>
     `reads context.${name}, which is listed under services but knows the caller, so it is not cached; copy what it needs into a caller or vary property`,
+  reply: (name: string) =>
+    `sets a header or the status through the request's ${name}, which a hit would not, so it is not cached`,
 };
 
 /** One GraphQL operation's dealings with the cache, from `begin` to `finish`. */
@@ -182,7 +184,7 @@ export class Operation {
     const { readSet, use } = this;
     const { expiresAt, startedAt, sequence } = readSet;
     if (readSet.unsynced || expiresAt <= startedAt || expiresAt === Infinity) return undefined;
-    use.noteSoughtNames();
+    use.review();
     if (use.unkeepable) return undefined;
 
     const isPrivate = use.private || this.fields.usedDefault;

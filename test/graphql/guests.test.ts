@@ -1,4 +1,4 @@
-// Callers who could pass for a guest: by a property that a guest's context lacks, or by a header.
+// Callers who could pass for a guest: by a property that a guest's context lacks, or by a request.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { describe, expect, test } from 'vitest';
 import { mount, sdl, WAYS, type App } from './mount.js';
@@ -70,11 +70,13 @@ async function askWho(url: string, headers: object) {
 }
 
 describe.each(WAYS)('with the %s, and a caller function that reads the request', (way) => {
+  function startWith(find: (req: any) => unknown, middleware?: App['middleware']) {
+    const app = appOf(({ req }) => find(req), { caller: ({ req }) => req.headers.authorization });
+    return mount(way, { ...app, context: (_, req) => ({ req }), middleware });
+  }
+
   async function start(header: string) {
-    const app = appOf(({ req }) => req.headers[header], {
-      caller: ({ req }) => req.headers.authorization,
-    });
-    const { url } = await mount(way, { ...app, context: (_, req) => ({ req }) });
+    const { url } = await startWith((req) => req.headers[header]);
     return (headers: object) => askWho(url, headers);
   }
 
@@ -89,6 +91,49 @@ describe.each(WAYS)('with the %s, and a caller function that reads the request',
     expect(await ask({ ...others, [header]: 'one' })).toEqual(['one', 'HIT']);
   });
 
+  test.each(['?token=', 'tenants/'])('requests that differ in /%s share nothing', async (start) => {
+    const { url } = await startWith((req) => req.url);
+    expect(await askWho(`${url}${start}one`, {})).toEqual([`/${start}one`, 'BYPASS']);
+    expect(await askWho(`${url}${start}two`, {})).toEqual([`/${start}two`, 'BYPASS']);
+    expect(await askWho(url, {})).toEqual(['/', 'BYPASS']);
+    expect(await askWho(`${url}${start}one`, {})).toEqual([`/${start}one`, 'HIT']);
+  });
+
+  test('requests from different addresses share nothing', async () => {
+    // Some systems have only one loopback address, so the sockets are given theirs.
+    let value = '';
+    const { url } = await startWith(
+      (req) => req.socket.remoteAddress,
+      ({ socket }) => Object.defineProperty(socket, 'remoteAddress', { value, configurable: true }),
+    );
+    const askFrom = (address: string) => ((value = address), askWho(url, {}));
+    expect(await askFrom('192.0.2.1')).toEqual(['192.0.2.1', 'BYPASS']);
+    expect(await askFrom('192.0.2.2')).toEqual(['192.0.2.2', 'BYPASS']);
+    expect(await askFrom('192.0.2.1')).toEqual(['192.0.2.1', 'HIT']);
+  });
+
+  test('a header that a resolver sets is in every answer', async () => {
+    let count = 0;
+    const { ask, warnings } = await startWith(
+      (req) => void req.res.setHeader('x-count', ++count),
+      (request, res) => Object.assign(request, { res }),
+    );
+    for (const expected of ['1', '2', '3']) {
+      expect((await ask('{ who }')).headers.get('x-count')).toBe(expected);
+    }
+    expect(warnings.join()).toContain('sets a header or the status');
+  });
+
+  test('a header that middleware sets costs no hit', async () => {
+    let count = 0;
+    const { ask } = await startWith(
+      (req) => req.method,
+      (request, res) => Object.assign(request, { res: res.setHeader('x-count', ++count) }),
+    );
+    await ask('{ who }');
+    expect(await ask('{ who }')).toMatchObject({ data: { who: 'POST' }, cache: 'HIT' });
+  });
+
   test('the ids that proxies and tracers add cost no hit', async () => {
     const ask = await start('authorization');
     const names = ['x-request-id', 'traceparent', 'x-amzn-trace-id', 'cf-ray', 'x-b3-spanid'];
@@ -96,6 +141,32 @@ describe.each(WAYS)('with the %s, and a caller function that reads the request',
     await ask({ authorization: 'ann', ...traced('1') });
     expect(await ask({ authorization: 'ann', ...traced('2') })).toEqual(['ann', 'HIT']);
   });
+});
+
+test.each<[string, (req: any) => object, (context: any) => any]>([
+  ['alone', ({ headers }) => ({ headers }), (context) => context.headers],
+  ['in an event', ({ headers }) => ({ event: { headers } }), ({ event }) => event.headers],
+  ['in a wrapper', (raw) => ({ c: { req: { raw } } }), ({ c }) => c.req.raw.headers],
+])('headers that a context holds %s tell callers apart', async (_name, contextOf, headersIn) => {
+  const app = appOf((context) => headersIn(context)['x-tenant'], {
+    caller: (context) => headersIn(context).authorization,
+  });
+  const { url } = await mount('plugin', { ...app, context: (_, req) => contextOf(req) });
+  const askAs = (tenant: string) => askWho(url, { authorization: 'ann', 'x-tenant': tenant });
+  expect(await askAs('one')).toEqual(['one', 'BYPASS']);
+  expect(await askAs('two')).toEqual(['two', 'BYPASS']);
+  expect(await askAs('one')).toEqual(['one', 'HIT']);
+});
+
+test("a caller's getter that throws for a guest fails no request", async () => {
+  class Context {
+    get user(): string {
+      throw new Error('Sign in first.');
+    }
+  }
+  const app = appOf(FINDS['a read']!, { caller: ({ user }) => user });
+  const { ask } = await mount('plugin', { ...app, context: () => new Context() });
+  expect(await ask('{ open }')).toMatchObject({ data: { open: 'open' }, errors: undefined });
 });
 
 test.each(WAYS)('with the %s, the holder of an API key is not taken for a guest', async (way) => {

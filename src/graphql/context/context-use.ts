@@ -1,4 +1,5 @@
 import type { RequestHeaders } from './headers.js';
+import { replyOf, type HttpRequest } from './request.js';
 import type { ContextRoles, Role } from './roles.js';
 import { isObject, knowsCaller } from './services.js';
 import { COPY, soughtNames, type ContextObserver } from './watch.js';
@@ -11,7 +12,10 @@ export function meets(context: object, conditions: readonly Condition[]): boolea
 }
 
 /** Told of the reads that keep a result from being shared, so that the log can name the field. */
-export type ReadListener = (kind: 'caller' | 'undeclared' | 'request', name: string) => void;
+export type ReadListener = (kind: 'caller' | Obstacle, name: string) => void;
+
+/** The uses of a context that keep a result from being kept at all. */
+type Obstacle = 'undeclared' | 'request' | 'reply';
 
 /** The objects that contexts have held, to tell a long-lived one from one made for a request. */
 export class SeenObjects {
@@ -48,6 +52,9 @@ export class ContextUse implements ContextObserver {
   private readonly required = new Map<PropertyKey, unknown>();
   private readonly written = new Set<PropertyKey>();
   private readonly callerNames: readonly PropertyKey[];
+  private readonly requests: readonly HttpRequest[];
+  /** What each request's response held when the operation began. */
+  private readonly replies: readonly string[];
   private muted = false;
 
   constructor(
@@ -62,6 +69,9 @@ export class ContextUse implements ContextObserver {
     this.shape = roles.shapeOf(context);
     this.callerNames = roles.callerNamesIn(context);
     this.callerKey = roles.callerKey(context, headers, startedAt);
+    // Without a key, the caller's getter may be one that throws, and nothing private is kept anyway.
+    this.requests = this.callerKey === undefined ? [] : roles.requestsIn(context);
+    this.replies = this.requests.map(replyOf);
   }
 
   /** Looks again, since middleware can change the caller from within. */
@@ -153,9 +163,14 @@ export class ContextUse implements ContextObserver {
     this.unkeepable = true;
   }
 
-  /** Call it before a result is judged. A CDN's key does not hold the context's shape. */
-  noteSoughtNames(): void {
-    const { context } = this;
+  /** Notes the uses that are not seen as they happen. Call it before a result is judged. */
+  review(): void {
+    const { context, requests, replies } = this;
+    // A hit would lack the header, such as a cookie or a rate limiter's count, that was set.
+    if (this.private && requests.some((one, at) => replyOf(one) !== replies[at])) {
+      this.refuse('reply', 'res');
+    }
+    // A CDN's key does not hold the context's shape.
     for (const name of soughtNames) {
       if (!Object.hasOwn(context, name))
         this.read(name, () => this.quietly(() => Reflect.get(context, name)));
@@ -174,7 +189,7 @@ export class ContextUse implements ContextObserver {
     this.required.set(name, value);
   }
 
-  private refuse(kind: 'undeclared' | 'request', name: PropertyKey): void {
+  private refuse(kind: Obstacle, name: PropertyKey): void {
     this.lose();
     this.onRead(kind, String(name));
   }

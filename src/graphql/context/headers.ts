@@ -1,5 +1,3 @@
-import { isHttp } from './services.js';
-
 /** A request's headers, with names in lower case, as Node, Apollo or `fetch` holds them. */
 export type RequestHeaders =
   | Iterable<readonly [string, unknown]>
@@ -29,8 +27,6 @@ function textOf(headers: RequestHeaders, counts: (name: string) => boolean): str
 export const credentialsOf = (headers: RequestHeaders): string =>
   textOf(headers, (name) => CREDENTIAL.test(name));
 
-/** All the headers that could change a request's answer. Empty for anything but a request. */
-export function significantHeadersOf(request: unknown): string {
-  if (!isHttp(request) || !('headers' in request)) return '';
-  return textOf(request.headers as RequestHeaders, (name) => !INCIDENTAL.test(name));
-}
+/** All the headers that could change a request's answer. */
+export const significantHeadersOf = (headers: RequestHeaders): string =>
+  textOf(headers, (name) => !INCIDENTAL.test(name));

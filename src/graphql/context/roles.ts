@@ -1,5 +1,6 @@
 import { digest, keyText, stableText } from '../../common/keys.js';
-import { credentialsOf, significantHeadersOf, type RequestHeaders } from './headers.js';
+import { credentialsOf, type RequestHeaders } from './headers.js';
+import { requestIn, senderOf, type HttpRequest } from './request.js';
 import { holdsExpiredToken } from './tokens.js';
 import { enumerableKeys, isIncidental } from './watch.js';
 
@@ -18,6 +19,8 @@ export type Role = 'caller' | 'vary' | 'service';
 
 /** Pothos keys its state for a request on the empty object that it keeps under this symbol. */
 const POTHOS_STATE = Symbol.for('Pothos.contextCache');
+
+const NO_REQUESTS: readonly HttpRequest[] = [];
 
 /** What each property of an app's context means, as its author declared. */
 export class ContextRoles {
@@ -88,6 +91,7 @@ export class ContextRoles {
    */
   callerKey(context: object, headers: RequestHeaders, now: number) {
     let key = '';
+    let told: string;
     let isNobody = true;
     let hasExpired = false;
     try {
@@ -101,12 +105,12 @@ export class ContextRoles {
         isNobody = false;
         hasExpired ||= holdsExpiredToken(text, now);
       }
+      told = this.requestsIn(context).map(senderOf).join('');
     } catch {
       return undefined;
     }
-    // A `caller` function that reads the request lets guards read it too, and so any header.
     // Any guard may yet sign a guest in, and only credentials tell who that will be.
-    const told = this.headersIn(context) + (isNobody ? credentialsOf(headers) : '');
+    if (isNobody) told += credentialsOf(headers);
     if (told) {
       key += `?${digest(told)}`;
       hasExpired ||= holdsExpiredToken(told, now);
@@ -116,10 +120,11 @@ export class ContextRoles {
     return hasExpired ? `${key}!${Math.floor(now / 1000)}` : key;
   }
 
-  private headersIn(context: object): string {
-    if (!this.findCaller) return '';
-    return this.callerNamesIn(context)
-      .map((name) => significantHeadersOf(Reflect.get(context, name)))
-      .join('');
+  /** The requests that a `caller` function reads. */
+  requestsIn(context: object): readonly HttpRequest[] {
+    if (!this.findCaller) return NO_REQUESTS;
+    return this.callerNamesIn(context).flatMap(
+      (name) => requestIn(name, Reflect.get(context, name)) ?? [],
+    );
   }
 }

@@ -1,12 +1,12 @@
 import { IncomingMessage, ServerResponse } from 'node:http';
 
 /** Where servers and frameworks keep the request that their own objects wrap. */
-const WRAPPED = ['req', 'request', 'raw'];
+export const WRAPPED = ['req', 'request', 'raw'];
 
 export const isObject = (value: unknown): value is object =>
   (typeof value === 'object' && value !== null) || typeof value === 'function';
 
-export function isHttp(value: unknown): value is object {
+function isHttp(value: unknown): boolean {
   if (value instanceof IncomingMessage || value instanceof ServerResponse) return true;
   return isObject(value) && 'headers' in value && 'method' in value && 'url' in value;
 }

@@ -169,7 +169,7 @@ export class CachedField {
   /** The value with all that it may depend on, or undefined if its key cannot vouch for it. */
   private amend(operation: Operation, attempt: Attempt, value: unknown): Amended | undefined {
     const { use, readSet, journalPosition } = operation;
-    use.noteSoughtNames();
+    use.review();
     const { undeclaredName: name } = use;
     if (name && !use.unkeepable) {
       this.parts.mistakes.report({
