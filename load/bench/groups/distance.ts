@@ -73,6 +73,8 @@ const farMutation = (replicas: number, subjects: SubjectName[]): Row => ({
       };
       return {
         subject,
+        // The replicas compile their code on one core, and each needs its share of it.
+        warmUpSeconds: 2 * replicas,
         async play(seconds) {
           // The readers start first, so that every mutation finds them serving.
           const [{ p50Ms, p99Ms }] = await Promise.all([
