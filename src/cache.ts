@@ -171,11 +171,16 @@ export class Cache<Context extends object> {
     plugins: readonly ApolloServerPlugin<Context>[] = [],
   ): ApolloOptions<Context> {
     this.gateway = new Gateway(schema, new Executor(schema, this.limits), this.operations);
+    const { otherPlugins } = this.gateway;
     return {
       ...this.limits.apolloOptions(),
       persistedQueries: { cache: this.persistedQueries },
       gateway: this.gateway.option(),
-      plugins: [this.plugin, CACHE_CONTROL_DISABLED, ...plugins],
+      plugins: [
+        this.plugin,
+        CACHE_CONTROL_DISABLED,
+        ...plugins.map((one) => otherPlugins.watch(one)),
+      ],
     };
   }
 

@@ -18,6 +18,15 @@ const ACTS: Record<string, (response: any) => unknown> = {
   refuses: ({ http }) => (http.status = 429),
 };
 
+/** The hooks that come after `didResolveOperation`, and can still refuse a request. */
+const REFUSALS: Record<string, () => Promise<unknown>> = {
+  responseForOperation: async () => ({
+    http: { status: 403 },
+    body: { kind: 'single', singleResult: { errors: [{ message: 'Closed' }] } },
+  }),
+  executionDidStart: () => Promise.reject(new Error('Closed')),
+};
+
 describe.each(Object.entries({ plugin: withPlugin, handler: withHandler }))(
   'with the %s',
   (way, mount) => {
@@ -30,18 +39,21 @@ describe.each(Object.entries({ plugin: withPlugin, handler: withHandler }))(
       expect(seen.usage).toEqual({ requests: 4, cacheHits: 3 });
     });
 
-    test('whatever a plugin does to a hit shows in that answer, and in no other', async () => {
+    test.each([
+      ['hooks execution', true],
+      ['does not', false],
+    ])("a plugin's change to a hit shows in that answer alone, if it %s", async (_name, hooks) => {
       let act = ACTS.nothing!;
       const seen: unknown[] = [];
       let watching = false;
+      async function see({ document, response }: any) {
+        const { selections } = document.definitions[0].selectionSet;
+        if (watching) seen.push(selections.length, { ...response.body.singleResult.data.book });
+      }
       const plugin: any = {
         requestDidStart: async (request) => ({
-          executionDidStart: async () => ({
-            async executionDidEnd() {
-              const { selections } = request.document.definitions[0].selectionSet;
-              if (watching)
-                seen.push(selections.length, { ...request.response.body.singleResult.data.book });
-            },
+          ...(hooks && {
+            executionDidStart: async () => ({ executionDidEnd: () => see(request) }),
           }),
           willSendResponse: async () => void act(request.response),
         }),
@@ -72,7 +84,29 @@ describe.each(Object.entries({ plugin: withPlugin, handler: withHandler }))(
       }
       watching = true;
       await cached.ask(BOOK);
-      expect(seen).toEqual([1, { title: 'Book 1' }]);
+      expect(seen).toEqual(hooks ? [1, { title: 'Book 1' }] : []);
+    });
+
+    test.each(
+      Object.keys(REFUSALS).flatMap((name) => ['plugins', 'added'].map((list) => [name, list])),
+    )('%s can refuse a hit, in a plugin among %s', async (name, list) => {
+      class Guard {
+        #closed = false;
+        close = () => (this.#closed = true);
+        async serverWillStart() {
+          expect(this.#closed).toBe(false);
+        }
+        async requestDidStart() {
+          return this.#closed ? { [name]: REFUSALS[name] } : {};
+        }
+      }
+      const guard = new Guard();
+      const host = { start: (app) => mount(app, schemaOf(app), { [list]: [guard] }) };
+      const cached = await serve(host, await libraryDatabase(), {});
+      for (let turn = 0; turn < 3; turn++) await cached.ask(BOOK);
+      expect((await cached.ask(BOOK)).cache).toBe('HIT');
+      guard.close();
+      expect((await cached.ask(BOOK)).data).toBeUndefined();
     });
   },
 );

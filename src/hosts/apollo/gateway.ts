@@ -9,6 +9,7 @@ import type { Executor, Prepared, Variables } from '../../graphql/execution/exec
 import { OperationHints } from '../../graphql/fields/operation-hints.js';
 import type { Operations } from '../../graphql/operations.js';
 import { isInstrumented, runWithin } from '../instrumented.js';
+import { OtherPlugins } from './other-plugins.js';
 import type { ApolloSettings } from './settings.js';
 
 /** @internal */
@@ -28,12 +29,18 @@ export class Gateway {
   settings: (() => ApolloSettings) | undefined;
   /** Results that need no execution, by the context of their operation. */
   readonly results = new WeakMap<object, ExecutionResult>();
+  readonly otherPlugins = new OtherPlugins();
 
   constructor(
     private readonly schema: GraphQLSchema,
     readonly executor: Executor,
     private readonly operations: Operations,
   ) {}
+
+  /** Whether no plugin and no tracer would miss it if a hit skipped Apollo's execution. */
+  get maySkipExecution(): boolean {
+    return !this.otherPlugins.hookExecution && this.settings?.().hasUnwatchedHooks === false;
+  }
 
   /** The value of Apollo's `gateway` option. */
   option() {
@@ -81,6 +88,7 @@ export class Gateway {
   private resultOf(given: GatewayRequest, operation: OperationDefinitionNode) {
     const { context, source, request, document } = given;
     const ready = this.results.get(context);
+    this.results.delete(context);
     if (ready) return ready;
     if (!this.operations.of(context)) {
       throw new TypeError(

@@ -6,6 +6,7 @@ import type {
   GraphQLRequestContextWillSendResponse as ResponseContext,
   GraphQLRequestExecutionListener as ExecutionListener,
   GraphQLRequestListener,
+  GraphQLResponse,
 } from '@apollo/server';
 import { GraphQLError } from 'graphql';
 import { copyTree } from '../../common/plain-tree.js';
@@ -21,6 +22,7 @@ import { LazyResult } from '../lazy-result.js';
 import type { Gateway } from './gateway.js';
 import { takeHandoff, type Handoff } from './handoff.js';
 import { executeNothing, replaceResult } from './hit.js';
+import { createHeaderMap } from './stand-ins.js';
 
 export interface ApolloParts extends HostParts {
   /** Present once `apolloOptions` has been called. */
@@ -62,6 +64,9 @@ export function createPlugin(parts: ApolloParts): ApolloServerPlugin {
 class ApolloRequest implements GraphQLRequestListener<BaseContext> {
   private readonly traced: boolean;
   private operation: Operation | undefined;
+  private hasLookedUp = false;
+  /** Set if the response may be kept. */
+  private key: string | undefined;
   private kept: KeptResponse<Data> | undefined;
 
   constructor(
@@ -76,25 +81,31 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
     this.traced = parts.operations.listener?.wantsTrace(header) ?? false;
   }
 
+  async responseForOperation(requestContext: ExecutionContext<BaseContext>) {
+    const { handoff } = this;
+    const maySkip = handoff && !handoff.result && this.parts.gateway?.maySkipExecution;
+    const kept = maySkip && this.lookUp(requestContext);
+    if (!kept) return null;
+    const singleResult = handOver(requestContext.response, handoff, kept);
+    return {
+      http: { headers: createHeaderMap() },
+      body: { kind: 'single', singleResult } as const,
+    };
+  }
+
   // Nothing is awaited before `enter`, so that the async context is still that of Apollo's caller.
   async executionDidStart(requestContext: ExecutionContext<BaseContext>) {
-    const { operations, responses, gateway, clock } = this.parts;
+    const { operations, responses, gateway } = this.parts;
     const { contextValue: context, document, operation: definition, request } = requestContext;
     const { admission, arrivedAt, handoff } = this;
     if (handoff?.result) return void gateway?.results.set(context, handoff.result);
     if (!definition) return undefined;
 
-    const headers = request.http?.headers ?? {};
-    const timed = this.traced || request.http?.headers.has(TRACE_HEADER);
-    const mayKeep = definition.operation === 'query' && !handoff?.keepsBytes && !timed;
-    const key = mayKeep
-      ? dataKeyOf(requestContext.queryHash, request.operationName, request.variables)
-      : undefined;
-    if (key !== undefined && !admission.unsynced) {
-      this.kept = responses.find<Data>(key, context, headers, clock.now());
-      if (this.kept) return this.answer(requestContext, this.kept);
-    }
+    const kept = this.lookUp(requestContext);
+    if (kept) return this.answer(requestContext, kept);
 
+    const { key } = this;
+    const headers = request.http?.headers ?? {};
     const begun = { document, definition, context, headers, admission, arrivedAt };
     const operation = (this.operation = operations.begin(begun));
     operation.enter();
@@ -143,27 +154,50 @@ class ApolloRequest implements GraphQLRequestListener<BaseContext> {
     if (operation?.writes) afterEveryHook(response, () => operation.settle());
   }
 
-  private answer(requestContext: ExecutionContext<BaseContext>, kept: KeptResponse<Data>) {
-    const { gateway, operations } = this.parts;
-    const { contextValue, response, metrics } = requestContext;
+  /** Looks only once: a request that finds a response due must go on to refresh it. */
+  private lookUp(requestContext: ExecutionContext<BaseContext>) {
+    const { operations, responses, clock } = this.parts;
+    const { contextValue, operation, request, queryHash, metrics } = requestContext;
+    if (this.hasLookedUp) return undefined;
+    this.hasLookedUp = true;
+    const timed = this.traced || request.http?.headers.has(TRACE_HEADER);
+    if (operation?.operation !== 'query' || this.handoff?.keepsBytes || timed) return undefined;
+    this.key = dataKeyOf(queryHash, request.operationName, request.variables);
+    if (this.key === undefined || this.admission.unsynced) return undefined;
+
+    const headers = request.http?.headers ?? {};
+    this.kept = responses.find<Data>(this.key, contextValue, headers, clock.now());
+    if (!this.kept) return undefined;
     metrics.responseCacheHit = true;
-    operations.listener?.hit(kept.usage, this.arrivedAt);
+    operations.listener?.hit(this.kept.usage, this.arrivedAt);
+    return this.kept;
+  }
+
+  private answer(requestContext: ExecutionContext<BaseContext>, kept: KeptResponse<Data>) {
+    const { gateway } = this.parts;
+    const { contextValue, response } = requestContext;
     if (!gateway) return executeNothing(requestContext, kept.body);
     const { handoff } = this;
     if (!handoff) return void gateway.results.set(contextValue, { data: copyTree(kept.body) });
-
-    const result = new LazyResult(kept.body);
     gateway.results.set(contextValue, {});
-    replaceResult(requestContext, result);
-    afterEveryHook(response, () => {
-      const { body } = response;
-      if (body?.kind !== 'single' || body.singleResult !== result || !result.isIntact) return;
-      handoff.intact = kept;
-      // Apollo need not write out what the handler has already.
-      if (handoff.encoded.has(kept)) response.body = { kind: 'single', singleResult: {} };
-    });
-    return undefined;
+    return replaceResult(requestContext, handOver(response, handoff, kept));
   }
+}
+
+/** The result of a hit. If no plugin changes it, the handler sends the bytes that it has already. */
+function handOver(
+  response: Partial<GraphQLResponse>,
+  handoff: Handoff,
+  kept: KeptResponse<Data>,
+): LazyResult {
+  const result = new LazyResult(kept.body);
+  afterEveryHook(response, () => {
+    const { body } = response;
+    if (body?.kind !== 'single' || body.singleResult !== result || !result.isIntact) return;
+    handoff.intact = kept;
+    if (handoff.encoded.has(kept)) response.body = { kind: 'single', singleResult: {} };
+  });
+  return result;
 }
 
 /**

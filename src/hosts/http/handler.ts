@@ -282,7 +282,7 @@ export class Handler<Context extends object, Request extends Incoming> {
 
   /** Apollo adds plugins of its own as it starts, so they are read at the first request. */
   private readonly settings = (): ApolloSettings =>
-    (this.known ??= settingsOf(this.apollo, this.parts.plugin));
+    (this.known ??= settingsOf(this.apollo, this.parts.plugin, this.parts.gateway?.otherPlugins));
 
   private fail(response: ServerResponse, error: unknown): void {
     if (error instanceof Refusal) return sendRefusal(response, error);
