@@ -70,7 +70,7 @@ export class ContextUse implements ContextObserver {
     this.callerNames = roles.callerNamesIn(context);
     this.callerKey = roles.callerKey(context, headers, startedAt);
     // Without a key, the caller's getter may be one that throws, and nothing private is kept anyway.
-    this.requests = this.callerKey === undefined ? [] : roles.requestsIn(context);
+    this.requests = this.callerKey === undefined ? [] : roles.requestsIn(context, this.callerNames);
     this.replies = this.requests.map(replyOf);
   }
 

@@ -120,11 +120,9 @@ export class ContextRoles {
     return hasExpired ? `${key}!${Math.floor(now / 1000)}` : key;
   }
 
-  /** The requests that a `caller` function reads. */
-  requestsIn(context: object): readonly HttpRequest[] {
+  /** The requests that a `caller` function reads. Finding its `names` runs it once more. */
+  requestsIn(context: object, names = this.callerNamesIn(context)): readonly HttpRequest[] {
     if (!this.findCaller) return NO_REQUESTS;
-    return this.callerNamesIn(context).flatMap(
-      (name) => requestIn(name, Reflect.get(context, name)) ?? [],
-    );
+    return names.flatMap((name) => requestIn(name, Reflect.get(context, name)) ?? []);
   }
 }

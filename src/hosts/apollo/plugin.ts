@@ -195,6 +195,7 @@ function handOver(
     const { body } = response;
     if (body?.kind !== 'single' || body.singleResult !== result || !result.isIntact) return;
     handoff.intact = kept;
+    // Apollo need not write out what the handler has already.
     if (handoff.encoded.has(kept)) response.body = { kind: 'single', singleResult: {} };
   });
   return result;
